@@ -6,13 +6,15 @@ channels:
   - nodefaults
 dependencies:
   - python>=3.11
+  - filelock>=3.13
   - joblib>=1.4
   - numba>=0.61
   - numpy>=2.0
   - pandas>=2.2
   - pooch>=1.8
   - scikit-learn>=1.6
-  - scipy>=1.13
+  - scipy>=1.15
+  - skops>=0.13
   - threadpoolctl>=3.5
   - tqdm>=4.66
   - ipykernel>=6.29
@@ -20,6 +22,10 @@ dependencies:
   - matplotlib-base>=3.9
   - nbconvert>=7.16
   - papermill>=2.6
+  - defusedxml>=0.7
+  - h5py>=3.11
+  - openpyxl>=3.1
+  - distributed>=2024.8
   - jupyterlab>=4.2
   - mypy>=1.11
   - nbval>=0.11

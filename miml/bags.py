@@ -12,7 +12,20 @@ Bags: TypeAlias = list[Array]
 _BAGS = "a list of (instances, features) arrays, one for each bag"
 
 
-def check_bags(bags: Any, n_features: int | None = None, name: str = "X") -> Bags:
+def holds_bags(X: Any) -> bool:
+    """Whether ``X`` is meant as bags, and not as one table of rows."""
+    if not hasattr(X, "shape"):
+        first = X[0] if isinstance(X, list | tuple) and X else None
+        return not hasattr(X, "__array__") and np.asarray(first, dtype=object).ndim != 1
+    is_cells = (
+        isinstance(X, np.ndarray) and X.dtype == object and X.size and np.ndim(X.flat[0]) == 2
+    )
+    return bool(is_cells) or len(X.shape) == 3 or (hasattr(X, "iloc") and len(X.shape) == 1)
+
+
+def check_bags(
+    bags: Any, n_features: int | None = None, name: str = "X", *, allow_nan: bool = False
+) -> Bags:
     """Return ``bags`` as a list of finite float64 ``(instances, features)`` arrays.
 
     Takes a sequence of 2-D arrays, a 3-D array or an object array. All bags must have
@@ -28,7 +41,10 @@ def check_bags(bags: Any, n_features: int | None = None, name: str = "X") -> Bag
     if isinstance(bags, str | bytes | dict) or not np.iterable(bags):
         raise ValueError(f"{name} must be {_BAGS}; got {type(bags).__name__}.")
 
-    checked = [_as_matrix(bag, f"Bag {i} of {name}") for i, bag in enumerate(bags)]
+    checked = [
+        bag if _is_matrix(bag) else _as_matrix(bag, f"Bag {i} of {name}")
+        for i, bag in enumerate(bags)
+    ]
     if not checked:
         raise ValueError(f"{name} holds no bags.")
     width = checked[0].shape[1] if n_features is None else n_features
@@ -36,11 +52,18 @@ def check_bags(bags: Any, n_features: int | None = None, name: str = "X") -> Bag
         if bag.shape[1] != width:
             expected = f"bag 0 has {width}" if n_features is None else f"{width} are expected"
             raise ValueError(f"Bag {i} of {name} has {bag.shape[1]} features, but {expected}.")
-        if not np.isfinite(bag).all():
-            row, column = np.argwhere(~np.isfinite(bag))[0]
-            found = "NaN" if np.isnan(bag[row, column]) else "an infinite value"
+    is_bad = np.isinf if allow_nan else lambda values: ~np.isfinite(values)
+    for start in range(0, len(checked), 256):  # in batches, because most bags are tiny
+        if is_bad(np.concatenate(checked[start : start + 256])).any():
+            i = next(i for i in range(start, len(checked)) if is_bad(checked[i]).any())
+            row, column = np.argwhere(is_bad(checked[i]))[0]
+            found = "NaN" if np.isnan(checked[i][row, column]) else "an infinite value"
             raise ValueError(f"Bag {i} of {name} holds {found} (instance {row}, feature {column}).")
     return checked
+
+
+def _is_matrix(bag: Any) -> bool:
+    return type(bag) is np.ndarray and bag.dtype == np.float64 and bag.ndim == 2 and bag.size > 0
 
 
 def _as_matrix(bag: Any, where: str) -> Array:

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from miml.datasets.arff import read_mulan
 from miml.datasets.dataset import Dataset
 from miml.datasets.files import File, locate
 from miml.datasets.generated import digit_bags
 from miml.datasets.matlab import read_matlab
+from miml.datasets.mulan import read_mulan
 from miml.datasets.proteins import read_proteins
 from miml.parameters import check_choice
 
@@ -23,6 +23,7 @@ class Entry(NamedTuple):
 _GITHUB = "https://raw.githubusercontent.com"
 _LAMDA = f"{_GITHUB}/sandgh/mtp_stage1/11a94301b076edccf9715715eee0108e7800b8e6/emnlp_2016/M3MIML"
 _PROTEINS = f"{_GITHUB}/njuptml/MIMLAL-R/37cd4b8fb7d7bcf97956f1e2af110a4dff615a92/data"
+_BIRDS = f"{_GITHUB}/kdis-lab/MIML/f0e7525becd11e7d3c3d9f5893f06ab11e2063d5/dist/data"
 _MULAN = f"{_GITHUB}/tsoumakas/mulan/43f6389095ad71984264db4387a8074b22bc7d4a/data/multi-label"
 
 
@@ -87,6 +88,46 @@ REGISTRY = {
             ),
         ),
     ),
+    "letter_frost": Entry(
+        read_matlab,
+        "4011cfc7fbe3a0e5",
+        (
+            File(
+                "letter_frost/letter_frost.mat",
+                "767818da0dd7d56cd883342c72c9c7042035b2e47440cd9c2f59812010aaa82b",
+                f"{_GITHUB}/maijing274/CEM_AL_VOF/7995538caf4d7dfb57258b49f71d94a8d75ba623"
+                "/datasets/letter_frost.mat",
+            ),
+        ),
+    ),
+    "msrcv2": Entry(
+        read_matlab,
+        "5862d2d6d160c1b8",
+        (
+            File(
+                "msrcv2/MSCV2.mat",
+                "3e9f89d48ce1ef8c0a165b780f871dc68f00c387edb8e3a45812e18c8217868f",
+                f"{_GITHUB}/shreyam4/SMAI-Project/35fe201d0989dd16866ca6fb7f1db193a67d8946"
+                "/MSCV2.mat",
+            ),
+        ),
+    ),
+    "miml_birds": Entry(
+        read_mulan,
+        "640a6b4320a354da",
+        (
+            File(
+                "miml_birds/miml_birds.xml",
+                "6ed955862c45ddc280ba2d94379cb8003ccd13e675aff06126985673adfde952",
+                f"{_BIRDS}/miml_birds.xml",
+            ),
+            File(
+                "miml_birds/miml_birds.arff",
+                "9d1745ee3085713d0ee7c5bb66f6817774cc04f44d4f372ddb27366517bff17c",
+                f"{_BIRDS}/miml_birds.arff",
+            ),
+        ),
+    ),
     "flags": _mulan(
         "flags",
         "e598da3ef9905a87",
@@ -129,9 +170,10 @@ REGISTRY = {
 def load(name: str, *, download: bool = True) -> Dataset:
     """Load a data set, with its examples in file order.
 
-    Bags: ``"image"``, ``"text"``, ``"geobacter"``, ``"azotobacter"``, and ``"digit_bags"``, which
-    needs no file. Rows: ``"flags"``, ``"birds"``, ``"emotions"``, ``"yeast"`` and ``"scene"``, each
-    with Mulan's training rows first and then its test rows.
+    Bags: ``"image"``, ``"text"``, ``"geobacter"``, ``"azotobacter"``, ``"miml_birds"`` and, with
+    instance labels, ``"letter_frost"``, ``"msrcv2"`` and ``"digit_bags"``, which needs no file.
+    Rows: ``"flags"``, ``"birds"``, ``"emotions"``, ``"yeast"`` and ``"scene"``, each with Mulan's
+    training rows first and then its test rows.
 
     Files are looked for in the folder ``$MIML_DATA``, then in the cache (``$MIML_CACHE``, or the
     user's cache folder), and are otherwise downloaded, unless ``download`` is false or

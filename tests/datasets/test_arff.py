@@ -2,7 +2,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from miml.datasets.arff import read_arff, read_mulan
+from miml import datasets
+from miml.datasets.arff import parse
+from miml.datasets.mulan import read_mulan
 
 ARFF = r"""% a comment
 @RELATION 'birds'
@@ -48,7 +50,7 @@ def test_reads_quotes_gaps_and_sparse_rows(read, text):
         ("dawn,7", "dusk,7", "line 11: 'dusk' is not a value"),
         ("so', 2", "so, 2", "line 10: a quote is not closed"),
         ("4 1}", "1000000000000 1}", "line 12: .* not an index below 5"),
-        ("NUMERIC", "string", "line 4: 'size' has type string"),
+        ("NUMERIC", "date", "line 4: 'size' has the type date"),
         ("@data", "", "line 10: expected @relation"),
         ("wren{", "jay{", "names the label 'wren'"),
     ],
@@ -59,7 +61,7 @@ def test_errors_give_the_file_and_line(read, old, new, message):
 
 
 def test_bad_label_lists(read):
-    with pytest.raises(ValueError, match="'site' has values other than 0 and 1"):
+    with pytest.raises(ValueError, match="'site' is not binary: it has values other than 0 and 1"):
         read(xml=XML.replace("wren", "site"))
     with pytest.raises(ValueError, match=r"a\.xml is not well-formed"):
         read(xml="<labels>")
@@ -74,6 +76,45 @@ def test_round_trip(tmp_path, seed):
     lines = [f"@attribute {quoted[0]} real", f"@attribute {quoted[1]} {{{','.join(quoted)}}}"]
     lines += ["@data", *(f"{x},{quoted[int(level)]}" for x, level in values)]
     (tmp_path / "a").write_text("\n".join(lines), encoding="utf-8")
-    attributes, found = read_arff(tmp_path / "a")
-    assert [attribute.name for attribute in attributes] == names[:2]
-    assert_array_equal(found, values)
+    arff = parse(tmp_path / "a")
+    assert [attribute.name for attribute in arff.attributes] == names[:2]
+    assert_array_equal(arff.values.toarray(), values)
+
+
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("count", [2, -2])
+def test_sparse_meka_round_trip(tmp_path, seed, count):
+    rng = np.random.default_rng(seed)
+    X, Y = rng.normal(size=(8, 5)) * (rng.random((8, 5)) < 0.4), rng.integers(0, 2, (8, 2))
+    heads = [f"@attribute x{i} real" for i in range(5)], [f"@attribute {y} {{0,1}}" for y in "ab"]
+    table, head = (np.c_[Y, X], heads[::-1]) if count > 0 else (np.c_[X, Y], heads)
+    rows = ["{" + ",".join(f"{i} {v:.17g}" for i, v in enumerate(r) if v) + "}" for r in table]
+    lines = [f"@relation 'x: -C {count}'", *head[0], *head[1], "@data", *rows]
+    (tmp_path / "a.arff").write_text("\n".join(lines))
+    data = datasets.read(tmp_path / "a.arff")
+    assert_array_equal(data.X, X)
+    assert_array_equal(data.Y, Y)
+
+
+def test_relational_rows_are_bags(tmp_path):
+    (tmp_path / "a.arff").write_text(
+        "@relation r\n@attribute id {007,NA}\n@attribute bag relational\n@attribute x real\n"
+        '@attribute y real\n@end bag\n@attribute wren {0,1}\n@data\n007,"1,2\\n3,?",1\nNA,"5,6",?'
+    )
+    data = datasets.read(tmp_path / "a.arff", label_columns="wren")
+    assert data.ids == ["007", "NA"]
+    assert_array_equal(data.X[0], [[1, 2], [3, np.nan]])
+    assert_array_equal(data.Y, [[1], [np.nan]])
+
+
+@pytest.mark.parametrize(
+    ("xml", "message"),
+    [
+        ('<!DOCTYPE a [<!ENTITY a "aa"><!ENTITY b "&a;&a;">]><labels>&b;</labels>', "an entity"),
+        ("<labels>" + "<label name='wren'>" * 10**5, "nesting is 51; the limit is 50"),
+    ],
+    ids=["entities", "nesting"],
+)
+def test_xml_bombs_are_refused(read, xml, message):
+    with pytest.raises(ValueError, match=message):
+        read(xml=xml)

@@ -1,13 +1,10 @@
 import numpy as np
 import pytest
-from scipy.io import savemat
 from scipy.sparse import csr_array
 from sklearn.datasets import load_digits
 
 from miml import datasets
 from miml.datasets.dataset import checksum
-from miml.datasets.matlab import read_matlab
-from miml.datasets.proteins import read_proteins
 from miml.datasets.registry import REGISTRY
 
 
@@ -73,21 +70,12 @@ def test_a_dataset_takes_rows_in_any_form():
         assert datasets.Dataset(X, [[1], [0]]).X.tolist() == [[1, 2], [3, 4]]
 
 
-def test_protein_format(tmp_path):
-    instances, labels = tmp_path / "i.txt", tmp_path / "l.txt"
-    instances.write_bytes(b">P1\r\n1\t2\t\r\n3\t4\t\r\n>P2\r\n5\t6\t\r\n>")
-    labels.write_bytes(b">P1\r\n1\t-1\r\n>P2\r\n-1\t1\r\n")
-    data = read_proteins(instances, labels)
-    assert [bag.tolist() for bag in data.X] == [[[1, 2], [3, 4]], [[5, 6]]]
-    assert (data.ids, data.Y.tolist()) == (["P1", "P2"], [[1, 0], [0, 1]])
-    labels.write_text(">P1\n1 x\n")
-    with pytest.raises(ValueError, match=r"l\.txt, line 2"):
-        read_proteins(instances, labels)
-
-
-def test_matlab_format(tmp_path):
-    bags = np.empty((2, 1), dtype=object)
-    bags[0, 0], bags[1, 0] = np.uint8([[1, 2], [3, 4]]), np.uint8([[5, 6]])
-    savemat(tmp_path / "a.mat", {"bags": bags, "target": [[1, -1], [1, 1], [-1, -1]]})
-    data = read_matlab(tmp_path / "a.mat")
-    assert (data.X[1].tolist(), data.Y.tolist()) == ([[5, 6]], [[1, 1, 0], [0, 1, 0]])
+@pytest.mark.parametrize(
+    ("name", "shape"),
+    [("letter_frost", (144, 26, 565, 16)), ("msrcv2", (591, 23, 1758, 48))],
+)
+def test_instance_labels_are_among_their_bags_labels(benchmark, name, shape):
+    data = benchmark(name)
+    assert (*data.Y.shape, *np.vstack(data.X).shape) == shape
+    for y, labels in zip(data.Y, data.instance_labels, strict=True):
+        assert y[labels[labels >= 0]].all()

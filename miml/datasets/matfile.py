@@ -1,0 +1,86 @@
+"""The variables of a MATLAB file of any version, as arrays, lists (cells) and dicts (structs)."""
+
+import math
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from miml.datasets.limits import MAX_CELLS, MAX_DEPTH, check_size
+
+
+def load_variables(path: Path) -> dict[str, Any]:
+    """A cell array becomes a list of its rows, each a list of cells."""
+    from scipy.io import matlab  # slow to import, and needed only here
+
+    try:
+        with path.open("rb") as file:
+            if matlab.matfile_version(file)[0] == 2:
+                return _load_hdf5(path)
+            for name, shape, kind in matlab.whosmat(file):
+                size = max(shape) if kind == "sparse" else math.prod(shape)
+                check_size(f"the size of {name}", size, MAX_CELLS)
+            found = matlab.loadmat(file, spmatrix=False)
+        return {name: _plain(v, 0) for name, v in found.items() if not name.startswith("__")}
+    except ModuleNotFoundError:
+        raise ValueError(f"{path} is a MATLAB 7.3 file, which needs: pip install h5py") from None
+    except Exception as error:  # damaged files fail in many ways
+        raise ValueError(f"{path} cannot be read as a MATLAB file: {error}") from None
+
+
+def _plain(value: Any, depth: int) -> Any:
+    check_size("the depth of nesting", depth, MAX_DEPTH)
+    if not isinstance(value, np.ndarray):
+        return value
+    if value.dtype.names and value.size == 1:
+        return {name: _plain(value[name].item(), depth + 1) for name in value.dtype.names}
+    if value.dtype == object:
+        return _cells(value, lambda cell: _plain(cell, depth + 1))
+    if value.dtype.kind == "U":
+        return [[text.strip()] for text in value.flat] if value.size > 1 else "".join(value.flat)
+    return value
+
+
+def _cells(array: Any, convert: Callable[[Any], Any]) -> list[list[Any]]:
+    return [list(map(convert, row.flat)) for row in np.atleast_2d(array)]
+
+
+def _load_hdf5(path: Path) -> dict[str, Any]:
+    """Version 7.3 is HDF5, with every array transposed and cells held by reference."""
+    import h5py
+
+    budget = [0]
+
+    def numbers(node: Any) -> Any:
+        budget[0] += node.size + 100  # references can name one array many times
+        check_size("the number of cells", budget[0], MAX_CELLS)
+        if node.external or node.is_virtual:
+            raise ValueError("it refers to data in another file.")
+        return np.asarray(node[()]).T
+
+    def convert(node: Any, depth: int) -> Any:
+        check_size("the depth of nesting", depth, MAX_DEPTH)
+        if "MATLAB_sparse" in node.attrs:
+            data, rows, starts = (
+                numbers(node[k]) if k in node else [] for k in ("data", "ir", "jc")
+            )
+            shape = int(node.attrs["MATLAB_sparse"]), len(starts) - 1
+            check_size("the size of a sparse matrix", shape[0], MAX_CELLS)
+            return sparse.csc_array((data, rows, starts), shape=shape)
+        if isinstance(node, h5py.Group):
+            own = [k for k in node if isinstance(node.get(k, getlink=True), h5py.HardLink)]
+            return {k: convert(node[k], depth + 1) for k in own if not k.startswith("#")}
+        if node.attrs.get("MATLAB_empty"):
+            return np.empty((0, 0))
+        value = numbers(node)
+        if value.dtype == object:
+            return _cells(value, lambda reference: convert(node.file[reference], depth + 1))
+        if node.attrs.get("MATLAB_class") in (b"char", "char"):
+            texts = [row.astype("<u2").tobytes().decode("utf-16-le").strip() for row in value]
+            return [[text] for text in texts] if len(texts) > 1 else texts[0]
+        return value
+
+    with h5py.File(path, "r") as file:
+        return convert(file, 0)
