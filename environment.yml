@@ -12,6 +12,7 @@ dependencies:
   - numpy>=2.0
   - pandas>=2.2
   - pooch>=1.8
+  - psutil>=5.9
   - scikit-learn>=1.6
   - scipy>=1.15
   - skops>=0.13

@@ -1,19 +1,87 @@
 """The ``miml`` command."""
 
 import argparse
+import re
 import sys
+import warnings
 from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
+
+_LEARNERS = ["KernelELMCV", "MIMLELM", "MIMLSVM", "MIMLkNN", "MIMLRBF"]
+_LEARNERS += ["SSMLTSVM", "MLTSVM", "MLkNN"]
+_DATA = "a CSV, TSV, xlsx, ARFF, MATLAB, LIBSVM or >ID file; book.xlsx#name names a sheet"
+_READING = {
+    "id_column": "the bag's id (default: the column that both files share, or bag_id, bag or id)",
+    "label_columns": "0/1 columns, or one that lists labels as A|B; * is a wildcard (default: all "
+    "of the label file, or columns named labels, tags or label_...)",
+    "feature_columns": "the features (default: all other columns)",
+    "ignore_columns": "columns that are neither features nor labels",
+    "nominal_columns": "features that are categories although they hold numbers",
+    "label_separator": "what separates the labels of a list, if the file leaves it in doubt",
+    "decimal": "the decimal mark, . or , if the file leaves it in doubt",
+    "encoding": "the text encoding, if it is not UTF-8, UTF-16 or Windows-1252",
+}
 
 
-def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="miml", description="The miml research compendium.")
-    parser.add_argument("--version", action="version", version=version("miml-compendium"))
-    commands = parser.add_subparsers(dest="command", required=True)
-    summary = "run the notebooks and render them as a report"
-    reproduce = commands.add_parser("reproduce", help=summary, description=summary.capitalize())
-    reproduce.add_argument(
+def _add_reading(command: argparse.ArgumentParser, *names: str) -> None:
+    group = command.add_argument_group("reading DATA")
+    for name in names:
+        several, kind = name.endswith("columns"), "NAME" if "column" in name else "TEXT"
+        options: dict[str, Any] = {"nargs": "+", "action": "extend"} if several else {}
+        group.add_argument(_flag(name), metavar=kind, help=_READING[name], **options)
+
+
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def _add_fit(command: argparse.ArgumentParser) -> None:
+    command.epilog = (
+        "A table has one row to an instance, with its features already computed. Rows that share "
+        "an id are a bag. A list of labels counts those that it does not name as absent; an empty "
+        "cell, or a bag that the label file lacks, is unknown. "
+        "Example: miml fit domains.csv --labels go_terms.csv --out proteins.miml"
+    )
+    command.add_argument("data", metavar="DATA", help=_DATA)
+    command.add_argument("--labels", metavar="FILE", help="labels by id, or Mulan's XML file")
+    command.add_argument("--out", type=Path, required=True, metavar="MODEL", help="file to write")
+    command.add_argument(
+        "--learner",
+        choices=_LEARNERS,
+        default="KernelELMCV",
+        metavar="NAME",
+        help="KernelELMCV (default) tunes itself. Others for bags: MIMLELM, MIMLSVM, MIMLkNN, "
+        "MIMLRBF. For rows: SSMLTSVM and MLTSVM, with a Gaussian kernel, and MLkNN",
+    )
+    command.add_argument(
+        "--min-label-count",
+        type=int,
+        default=0,
+        metavar="N",
+        help="leave out labels that fewer than N examples have",
+    )
+    command.add_argument("--seed", type=int, default=0, metavar="N", help="default: 0")
+    _add_reading(command, *_READING)
+
+
+def _add_predict(command: argparse.ArgumentParser) -> None:
+    command.epilog = (
+        "Features are matched by name; other columns are ignored. The output has each id, its "
+        "predicted labels as A|B, and a column for each label: its probability, or its score if "
+        "the learner has none. Example: miml predict proteins.miml new.csv --out predictions.csv"
+    )
+    command.add_argument("model", type=Path, metavar="MODEL", help="a file that miml fit wrote")
+    command.add_argument("data", metavar="DATA", help=_DATA)
+    command.add_argument(
+        "--out", type=Path, required=True, metavar="FILE.csv", help="file to write"
+    )
+    _add_reading(command, "id_column", "decimal", "encoding")
+
+
+def _add_reproduce(command: argparse.ArgumentParser) -> None:
+    command.add_argument(
         "--profile",
         choices=("quick", "stored", "paper"),
         default="quick",
@@ -21,48 +89,94 @@ def _parser() -> argparse.ArgumentParser:
         "from the committed results, without data. paper: compute the full study, resuming from "
         "the stored results, and refresh the committed results, figures and notebooks",
     )
-    reproduce.add_argument(
+    command.add_argument(
         "--fresh", action="store_true", help="with --profile paper, discard stored results first"
     )
-    reproduce.add_argument(
+    command.add_argument(
         "--out", type=Path, metavar="DIR", help="folder for the report (default: reports)"
     )
-    reproduce.add_argument(
+    command.add_argument(
         "--only",
         nargs="+",
         default=(),
         metavar="NOTEBOOK",
         help="compute just the notebooks whose names start so, such as 12",
     )
-    reproduce.add_argument(
+    command.add_argument(
+        "-p",
+        "--parameter",
+        nargs=2,
+        action="append",
+        default=[],
+        metavar=("NAME", "VALUE"),
+        help="set a parameter in the notebooks that have it, as in: --only 50 -p data calls.csv",
+    )
+    command.add_argument(
         "--n-jobs", type=int, default=-1, metavar="N", help="workers (default: one per core)"
     )
+    command.add_argument(
+        "--scheduler", metavar="ADDRESS", help="run the studies on this Dask scheduler's workers"
+    )
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="miml", description="The miml research compendium.")
+    parser.add_argument("--version", action="version", version=version("miml-compendium"))
+    commands = parser.add_subparsers(dest="command", required=True)
+    for name, summary, add_arguments in [
+        ("reproduce", "run the notebooks and render them as a report", _add_reproduce),
+        ("fit", "learn a model from your data, and save it", _add_fit),
+        ("predict", "label new data with a saved model", _add_predict),
+    ]:
+        add_arguments(commands.add_parser(name, help=summary, description=summary.capitalize()))
     return parser
+
+
+def _reproduce(options: argparse.Namespace) -> None:
+    try:
+        from miml.study.reproduce import reproduce
+    except ModuleNotFoundError as error:
+        hint = "install miml with its reports extra; in a clone: pip install '.[reports]'"
+        raise RuntimeError(f"{error.name} is missing; {hint}") from None
+    workers = {"n_jobs": options.n_jobs, "scheduler": options.scheduler}
+    given = dict(options.parameter)
+    print(reproduce(options.profile, options.fresh, options.out, options.only, given, **workers))
+
+
+def _fit_or_predict(options: argparse.Namespace) -> None:
+    from miml.practice import commands
+
+    reading = {name: value for name in _READING if (value := getattr(options, name, None))}
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_: print(
+            f"miml: warning: {message}", file=sys.stderr
+        )
+        if options.command == "predict":
+            commands.predict(options.model, options.data, options.out, **reading)
+        else:
+            settings = options.learner, options.min_label_count, options.seed
+            commands.fit(options.data, options.labels, options.out, *settings, **reading)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status."""
     parser = _parser()
     options = parser.parse_args(arguments)
-    if options.fresh and options.profile == "stored":
+    reproducing = options.command == "reproduce"
+    if reproducing and options.fresh and options.profile == "stored":
         parser.error("--fresh cannot be used with --profile stored, which computes nothing")
-    if options.n_jobs == 0:
+    if reproducing and options.n_jobs == 0:
         parser.error("--n-jobs cannot be 0")
     try:
-        from miml.study.reproduce import reproduce
-    except ModuleNotFoundError as error:
-        hint = "install miml with its reports extra; in a clone: pip install '.[reports]'"
-        print(f"miml: error: {error.name} is missing; {hint}", file=sys.stderr)
-        return 1
-    try:
-        index = reproduce(options.profile, options.fresh, options.out, options.only, options.n_jobs)
-    except (OSError, RuntimeError, ValueError) as error:
-        print(f"miml: error: {error}", file=sys.stderr)
+        (_reproduce if reproducing else _fit_or_predict)(options)
+    except (MemoryError, OSError, RuntimeError, ValueError) as error:
+        message = str(error)
+        if not reproducing:  # the library's messages put the names of options in backticks
+            message = re.sub(r"`(\w+)`", lambda m: _flag(m[1]), " ".join(message.splitlines()))
+        print(f"miml: error: {message}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
-        print(
-            "miml: interrupted. A paper run resumes if repeated without --fresh.", file=sys.stderr
-        )
+        resume = " A paper run resumes if repeated without --fresh." * reproducing
+        print(f"miml: interrupted.{resume}", file=sys.stderr)
         return 130
-    print(index)
     return 0

@@ -1,33 +1,22 @@
 """Hausdorff distances between bags.
 
-All instances are stacked and centred, so that BLAS gives squared distances a cache-sized tile
-at a time, as |x|² + |y|² − 2x·y. A compiled loop folds each tile into nearest-neighbour
-distances, and recomputes directly the few entries where that form loses digits.
+A compiled loop folds each tile of squared distances into nearest-neighbour distances, and
+recomputes directly the few entries where the matrix product loses digits.
 """
 
-from concurrent.futures import ThreadPoolExecutor
-from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from joblib import effective_n_jobs
-from numba import njit
 
-from miml.bags import Array, Bags, check_bags
+from miml.bags import Array, check_bags
+from miml.compiled import compiled
 from miml.parameters import check_choice
-from miml.threads import blas_threads, one_blas_thread
+from miml.scale import require_memory
+from miml.tiles import for_each_pair, lay_out, scatter, slot_edges
 
 KINDS = ("max", "average", "min")
 
-_TILE = 256  # instances along each side of a tile
 _CANCELLED = 1e-4  # a squared distance below this share of |x|² has lost four digits
-
-
-class _Stack(NamedTuple):
-    points: Array  # all instances, not centred
-    starts: Array  # bag i is points[starts[i]:starts[i + 1]]
-    owner: Array  # the bag of each instance
-    blocks: Array  # block j is bags blocks[j]:blocks[j + 1], about a tile's worth of instances
 
 
 def hausdorff_distances(
@@ -61,121 +50,101 @@ def hausdorff_distances(
            [5., 0.]])
     """
     check_choice("kind", kind, KINDS)
-    threads = blas_threads() if n_jobs is None else effective_n_jobs(n_jobs)
-    symmetric = other is None
-    bags = check_bags(bags, name="bags")
-    other = bags if symmetric else check_bags(other, bags[0].shape[1], name="other")
-    a = _stack(bags)
-    b = a if symmetric else _stack(other)
+    bags, symmetric = check_bags(bags, name="bags"), other is None
+    other = None if symmetric else check_bags(other, bags[0].shape[1], name="other")
+    shape = len(bags), len(other or bags)
+    what = f"A matrix of {shape[0]:,} × {shape[1]:,} distances"
+    require_memory(shape[0] * shape[1], what, "Pass fewer bags as `other`, or use MedoidEmbedding.")
+    (a, b, scale), out, code = lay_out(bags, other), np.empty(shape), KINDS.index(kind)
 
-    # Dividing by a power of two is exact, and keeps squares from overflowing or vanishing.
-    exponent = np.frexp(max(np.abs(a.points).max(), np.abs(b.points).max()))[1]
-    for stack in (a,) if symmetric else (a, b):
-        np.ldexp(stack.points, -exponent, out=stack.points)
-    centre = b.points.mean(axis=0)
-    x, y = a.points - centre, b.points - centre
-    left = np.column_stack([-2 * x, np.ones(len(x)), np.einsum("ij,ij->i", x, x)])
-    right = np.column_stack([y, np.einsum("ij,ij->i", y, y), np.ones(len(y))])
-    del x, y
-    out = np.empty((len(bags), len(other)))
+    def fill(i: int, j: int, tile: Array) -> None:
+        _fill(out, a, b, i, j, tile, code, scale, symmetric)
 
-    def fill(block: int) -> None:
-        with one_blas_thread():
-            _fill_rows(out, a, b, left, right, block, KINDS.index(kind), symmetric)
-
-    with one_blas_thread(), ThreadPoolExecutor(threads) as pool:
-        list(pool.map(fill, range(len(a.blocks) - 1)))
-    return np.ldexp(out, exponent, out=out)
+    for_each_pair(fill, a, b, symmetric, n_jobs)
+    return out
 
 
-def _stack(bags: Bags) -> _Stack:
-    sizes = [len(bag) for bag in bags]
-    starts = np.cumsum([0, *sizes])
-    blocks = [0]
-    for i, (start, stop) in enumerate(pairwise(starts)):
-        if stop - starts[blocks[-1]] > _TILE and start > starts[blocks[-1]]:
-            blocks.append(i)
-    points = np.ascontiguousarray(np.concatenate(bags))
-    owner = np.repeat(np.arange(len(bags)), sizes)
-    return _Stack(points, starts, owner, np.array([*blocks, len(bags)]))
-
-
-@njit(cache=True, nogil=True)
-def _fill_rows(
-    out: Array, a: Any, b: Any, left: Array, right: Array, block: int, kind: int, symmetric: bool
+@compiled()
+def _fill(
+    out: Array, a: Any, b: Any, i: int, j: int, tile: Array, kind: int, scale: float, mirror: bool
 ) -> None:
-    """Fill the rows of ``out`` for one block of ``a``, and their mirror image if symmetric."""
-    p0, p1 = a.blocks[block], a.blocks[block + 1]
-    i0, i1 = a.starts[p0], a.starts[p1]
-    buffer = np.empty(_TILE * _TILE)
-    for other in range(block if symmetric else 0, len(b.blocks) - 1):
-        q0, q1 = b.blocks[other], b.blocks[other + 1]
-        j0, j1 = b.starts[q0], b.starts[q1]
-        to_b = np.full((i1 - i0, q1 - q0), np.inf)  # from each instance of a to each bag of b
-        to_a = np.full((p1 - p0, j1 - j0), np.inf)  # to each bag of a from each instance of b
-        for i in range(i0, i1, _TILE):  # more than one pass only for a bag larger than a tile
-            for j in range(j0, j1, _TILE):
-                rows, columns = min(_TILE, i1 - i), min(_TILE, j1 - j)
-                tile = buffer[: rows * columns].reshape(rows, columns)
-                np.dot(left[i : i + rows], right[j : j + columns].T, tile)
-                edges = np.minimum(np.maximum(b.starts[q0 : q1 + 1] - j, 0), columns)
-                for r in range(rows):
-                    _repair(tile[r], _CANCELLED * left[i + r, -1], a.points[i + r], b.points, j)
-                    _fold(tile[r], edges, to_b[i + r - i0], to_a[a.owner[i + r] - p0, j - j0 :])
-        _combine(out[p0:p1, q0:q1], to_b, to_a, a.starts[p0:] - i0, b.starts[q0:] - j0, kind)
-        if symmetric:
-            for p in range(p0, p1):
-                for q in range(max(q0, p + 1), q1):
-                    out[q, p] = out[p, q]
+    """The distances between block ``i`` of ``a`` and block ``j`` of ``b``."""
+    p0, p1, q0, q1 = a.blocks[i], a.blocks[i + 1], b.blocks[j], b.blocks[j + 1]
+    columns, edges = slice(b.starts[q0], b.starts[q1]), slot_edges(b.starts[q0 : q1 + 1])
+    values = np.full((p1 - p0, q1 - q0), np.inf if kind == 2 else 0.0)
+    to_b, to_a = np.empty(q1 - q0), np.full(tile.shape[1], np.inf)
+    for top in range(a.starts[p0], a.starts[p1], len(tile)):
+        rows = slice(top, min(top + len(tile), a.starts[p1]))
+        squares, floors = tile[: rows.stop - top], _CANCELLED * a.factors[rows, -1]
+        np.dot(a.factors[rows], b.factors[columns].T, squares)
+        _repair(squares, floors, a.points[rows], b.points, b.source[columns])
+        _fold(values, squares, a.starts[p0 : p1 + 1] - top, edges, to_b, to_a, kind)
+    sizes = np.diff(b.starts[q0 : q1 + 1])
+    for p in range(p1 - p0):
+        size = a.starts[p0 + p + 1] - a.starts[p0 + p]
+        for q in range(q1 - q0):
+            value = values[p, q] / (size + sizes[q]) if kind == 1 else np.sqrt(values[p, q])
+            values[p, q] = value / scale
+    scatter(out, values, a.order[p0:p1], b.order[q0:q1], mirror)
 
 
-@njit(cache=True, nogil=True, inline="always")
-def _repair(row: Array, floor: float, point: Array, others: Array, first: int) -> None:
-    """Recompute from coordinate differences the squared distances that are under ``floor``."""
-    suspect = 0
-    for c in range(len(row)):
-        suspect += row[c] <= floor
-    if suspect:
-        for c in range(len(row)):
-            if row[c] <= floor:
+@compiled()
+def _repair(squares: Array, floors: Array, points: Array, others: Array, source: Array) -> None:
+    """Recompute from coordinate differences the squared distances under their row's floor."""
+    for r in range(len(squares)):
+        suspect, floor = 0, floors[r]
+        for c in range(squares.shape[1]):
+            suspect += squares[r, c] <= floor
+        for c in range(squares.shape[1] if suspect else 0):
+            if squares[r, c] <= floor:
                 total = 0.0
-                for f in range(len(point)):
-                    total += (point[f] - others[first + c, f]) ** 2
-                row[c] = total
+                for f in range(points.shape[1]):
+                    total += (points[r, f] - others[source[c], f]) ** 2
+                squares[r, c] = total
 
 
-@njit(cache=True, nogil=True, inline="always")
-def _fold(row: Array, edges: Array, by_bag: Array, by_instance: Array) -> None:
-    """Lower the running minima of both directions with one instance's squared distances."""
-    for c in range(len(row)):
-        by_instance[c] = row[c] if row[c] < by_instance[c] else by_instance[c]
-    for q in range(len(by_bag)):
-        nearest = by_bag[q]
-        for k in range(np.uint64(edges[q]), np.uint64(edges[q + 1])):  # unsigned: no wrap check
-            nearest = row[k] if row[k] < nearest else nearest
-        by_bag[q] = nearest
+@compiled(fastmath={"nnan", "nsz"})
+def _fold(
+    values: Array, squares: Array, starts: Array, edges: Array, to_b: Array, to_a: Array, kind: int
+) -> None:
+    """Take a tile into ``values``. Its rows ``starts[p]:starts[p + 1]`` are bag p.
+
+    ``to_b`` is from one row to each bag of the columns; ``to_a`` from each column to bag p.
+    """
+    p = 0
+    for r in range(len(squares)):
+        while starts[p + 1] <= r:
+            p += 1
+        for q in range(len(to_b)):
+            to_b[q] = np.inf
+        if len(to_b) == 1:  # one large bag, whose slots are too short to loop over
+            nearest = np.inf
+            for c in range(len(to_a)):
+                nearest, to_a[c] = min(nearest, squares[r, c]), min(to_a[c], squares[r, c])
+            to_b[0] = nearest
+        else:
+            for s in range(len(edges) - 1):
+                start = edges[s]
+                for k in range(edges[s + 1] - start):
+                    square = squares[r, start + k]
+                    to_b[k], to_a[start + k] = min(to_b[k], square), min(to_a[start + k], square)
+        _join(values, p, to_b, edges[0], edges[1], kind)
+        if r + 1 == starts[p + 1]:
+            for s in range(len(edges) - 1):
+                _join(values, p, to_a, edges[s], edges[s + 1] - edges[s], kind)
+            for c in range(len(to_a)):
+                to_a[c] = np.inf
 
 
-@njit(cache=True, nogil=True)
-def _combine(out: Array, to_b: Array, to_a: Array, a: Array, b: Array, kind: int) -> None:
-    """Reduce squared nearest-neighbour distances to one distance for each pair of bags."""
-    if kind == 1:
-        to_b, to_a = np.sqrt(to_b), np.sqrt(to_a)
-    for p in range(out.shape[0]):
-        for q in range(out.shape[1]):
-            value = np.inf if kind == 2 else 0.0
-            for i in range(np.uint64(a[p]), np.uint64(a[p + 1])):
-                value = _join(value, to_b[i, q], kind)
-            for j in range(np.uint64(b[q]), np.uint64(b[q + 1])):
-                value = _join(value, to_a[p, j], kind)
-            count = a[p + 1] - a[p] + b[q + 1] - b[q]
-            out[p, q] = value / count if kind == 1 else np.sqrt(value)
-
-
-@njit(cache=True, nogil=True, inline="always")
-def _join(value: float, new: float, kind: int) -> float:
+@compiled(inline="always")
+def _join(values: Array, p: int, squares: Array, start: Any, count: Any, kind: int) -> None:
+    """Take a run of squared nearest-neighbour distances, one to a bag, into row ``p``."""
     if kind == 0:
-        return new if new > value else value
-    if kind == 1:
-        return value + new
-    return new if new < value else value
+        for q in range(count):
+            values[p, q] = max(values[p, q], squares[start + q])
+    elif kind == 1:
+        for q in range(count):
+            values[p, q] += np.sqrt(squares[start + q])
+    else:
+        for q in range(count):
+            values[p, q] = min(values[p, q], squares[start + q])

@@ -3,10 +3,10 @@
 from typing import Any
 
 import numpy as np
-from numba import njit
 from sklearn.utils import check_random_state
 
 from miml.bags import Array
+from miml.compiled import compiled
 
 _CROSSOVER = 1.0  # k₁ and k₃ of equation 10
 _MUTATION = 0.5  # k₂ and k₄ of equation 11
@@ -36,7 +36,7 @@ def evolve_weights(
     return _evolve(population, C, n_generations, rng.randint(2**31 - 1))
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _evolve(population: Array, C: Array, n_generations: int, seed: int) -> Array:
     np.random.seed(seed)  # Numba's own generator, not NumPy's global one
     size, n = population.shape
@@ -64,7 +64,7 @@ def _evolve(population: Array, C: Array, n_generations: int, seed: int) -> Array
     return population[fitness.argmax()].copy()
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _fitness(weights: Array, C: Array) -> float:
     """Rescale ``weights`` in place to sum to 1, and return 1 / wᵀCw."""
     total, error = weights.sum(), 0.0
@@ -76,7 +76,7 @@ def _fitness(weights: Array, C: Array) -> float:
     return 1 / max(error, 1e-300)
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _adaptive_rate(f: float, top: float, mean: float) -> float:
     """Equations 10 and 11 without their constants: 1 up to the mean fitness, 0 at the best."""
     converged = top - mean <= 1e-9 * top  # equal but for rounding, which must not stop the search

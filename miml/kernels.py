@@ -1,68 +1,104 @@
-"""Gaussian kernels: their width, a feature map for rows, and the set kernel for bags."""
+"""Gaussian kernels on rows: their width, their feature map, and a fast exponential."""
 
-from collections.abc import Iterator
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
-from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.metrics.pairwise import linear_kernel, rbf_kernel
 from sklearn.utils import check_random_state
 
-from miml.bags import Array, Bags
+from miml.bags import Array
+from miml.compiled import compiled
 from miml.parameters import check_positive
+from miml.scale import in_batches
 
-_TILE = 512  # instances along each side of a block of the set kernel
+_TAYLOR = tuple(1 / math.factorial(power) for power in range(14, -1, -1))
 
 
-def resolve_gamma(X: Array, gamma: float | str, factor: float) -> float:
+@compiled(inline="always", fastmath={"contract", "nnan", "nsz"})
+def decay(x: float) -> float:
+    """exp(−x) for 0 ≤ x ≤ 40, to 13 digits, in a form that vectorises. Beyond, it is constant."""
+    y, value = max(min(x, 40.0), 0.0) / -64, 0.0
+    for coefficient in _TAYLOR:
+        value = value * y + coefficient
+    for _ in range(6):
+        value *= value
+    return value
+
+
+@compiled(fastmath={"contract", "nsz"})
+def sigmoid(Z: Array, bias: Array) -> Array:
+    """1 / (1 + exp(−Z − bias)), written over ``Z``."""
+    for i in range(Z.shape[0]):
+        for j in range(Z.shape[1]):
+            z = Z[i, j] + bias[j]
+            size = abs(z)
+            small = decay(size)
+            Z[i, j] = (1.0 if z > 0 else small) / (1 + small)
+    return Z
+
+
+def total_variance(X: Any) -> float:
+    """The sum of the columns' variances."""
+    if sparse.issparse(X):
+        return max(0.0, float(X.power(2).sum() / X.shape[0] - np.square(X.mean(axis=0)).sum()))
+    return float(X.var(axis=0).sum())
+
+
+def centre_of(X: Any) -> Array:
+    """The mean row, which is subtracted to keep digits; zero if that would fill a sparse matrix."""
+    return np.zeros(X.shape[1]) if sparse.issparse(X) else X.mean(axis=0)
+
+
+def centred(X: Any, centre: Array) -> Any:
+    """``X`` less ``centre``; a sparse matrix stays so if that is zero."""
+    return X - centre if centre.any() else X.copy()
+
+
+def resolve_gamma(X: Any, gamma: float | str, factor: float) -> float:
     """``gamma`` times ``factor``, where ``"scale"`` is 1 over the sum of the columns' variances."""
     check_positive("gamma", gamma, also=("scale",))
     check_positive("gamma_factor", factor)
-    return (1 / (X.var(axis=0).sum() or 1) if gamma == "scale" else float(gamma)) * factor
+    return (1 / (total_variance(X) or 1) if gamma == "scale" else float(gamma)) * factor
+
+
+def nystroem(K: Array, cutoff: float = 1e-12) -> Array:
+    """The matrix that turns kernels with some landmarks into features; ``K`` is that among them.
+
+    If ``K`` is indefinite, directions no stronger than its most negative one are left out.
+    """
+    values, vectors = np.linalg.eigh(K)
+    kept = values > max(cutoff * values[-1], -values[0])
+    return vectors[:, kept] / np.sqrt(values[kept])
 
 
 class GaussianMap(NamedTuple):
-    """Features whose inner products are exp(−γ‖x − y‖²) whenever x or y is a landmark."""
+    """Features whose inner products are exp(−γ‖x − y‖²) whenever x or y is a landmark.
 
-    gamma: float
+    With ``gamma=None`` they are x·y instead.
+    """
+
+    gamma: float | None
     centre: Array
-    landmarks: Array  # less the centre
+    landmarks: Any  # less the centre
     projection: Array
 
-    def kernel(self, X: Array) -> Array:
+    def kernel(self, X: Any) -> Array:
         """The kernel between the rows of ``X`` and the landmarks."""
-        return rbf_kernel(X - self.centre, self.landmarks, gamma=self.gamma)
+        if self.gamma is None:
+            return linear_kernel(X, self.landmarks)
+        return rbf_kernel(centred(X, self.centre), self.landmarks, gamma=self.gamma)
+
+    def features(self, X: Any) -> Array:
+        return in_batches(lambda rows: self.kernel(rows) @ self.projection, X, "kernel features")
 
 
-def gaussian_map(X: Array, gamma: float, n_landmarks: int, random_state: Any) -> GaussianMap:
+def gaussian_map(X: Any, gamma: float | None, n_landmarks: int, random_state: Any) -> GaussianMap:
     """Exact on ``X`` if it has at most ``n_landmarks`` rows; Nyström's approximation otherwise."""
-    centre = X.mean(axis=0)
-    if len(X) > n_landmarks:
-        X = X[check_random_state(random_state).choice(len(X), n_landmarks, replace=False)]
-    values, vectors = np.linalg.eigh(rbf_kernel(X - centre, gamma=gamma))
-    kept = values > 1e-12 * values[-1]
-    return GaussianMap(gamma, centre, X - centre, vectors[:, kept] / np.sqrt(values[kept]))
-
-
-def set_kernel(bags: Bags, other: Bags, gamma: float) -> Array:
-    """For each pair of bags, the mean of exp(−γ‖a − b‖²) over all pairs of their instances."""
-    x, y = np.concatenate(bags), np.concatenate(other)
-    x, y = (np.sqrt(gamma) * (points - y.mean(axis=0)) for points in (x, y))
-    left = np.column_stack([2 * x, np.ones(len(x)), -(x**2).sum(axis=1)])
-    right = np.column_stack([y, -(y**2).sum(axis=1), np.ones(len(y))])
-    sums, column_tiles = np.zeros((len(bags), len(other))), list(_tiles(other))
-    for rows, row_bags, row_means in _tiles(bags):
-        for columns, column_bags, column_means in column_tiles:
-            block = left[rows] @ right[columns].T
-            sums[row_bags, column_bags] += row_means @ np.exp(block, out=block) @ column_means.T
-    return sums
-
-
-def _tiles(bags: Bags) -> Iterator[tuple[slice, slice, sparse.csr_array]]:
-    """Runs of instances, the bags that they belong to, and their weights in those bags' means."""
-    sizes = np.array([len(bag) for bag in bags])
-    owners = np.repeat(np.arange(len(bags)), sizes)
-    for start in range(0, len(owners), _TILE):
-        own = owners[start : start + _TILE]
-        means = sparse.csr_array((1 / sizes[own], (own - own[0], np.arange(len(own)))))
-        yield slice(start, start + _TILE), slice(own[0], own[-1] + 1), means
+    centre, n = centre_of(X), X.shape[0]
+    if n > n_landmarks:
+        X = X[check_random_state(random_state).choice(n, n_landmarks, replace=False)]
+    X = centred(X, centre)
+    K = linear_kernel(X) if gamma is None else rbf_kernel(X, gamma=gamma)
+    return GaussianMap(gamma, centre, X, nystroem(K))

@@ -4,11 +4,11 @@ import warnings
 from typing import Any
 
 import numpy as np
-from numba import njit
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
 from miml.bags import Array
+from miml.compiled import compiled
 
 # Values this close, relatively, are tied and the lowest index wins. Otherwise rounding noise,
 # which differs between BLAS builds, would decide which bags become medoids.
@@ -42,7 +42,7 @@ def k_medoids(
     return medoids, clusters
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _first_minimum(values: Array) -> int:
     limit = values.min() * (1 + _TIE)
     i = 0
@@ -51,7 +51,7 @@ def _first_minimum(values: Array) -> int:
     return i
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _assign(distances: Array, medoids: Array) -> Array:
     clusters = np.empty(len(distances), np.int64)
     for i in range(len(distances)):
@@ -61,7 +61,7 @@ def _assign(distances: Array, medoids: Array) -> Array:
     return clusters
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _update(distances: Array, clusters: Array, k: int) -> Array:
     medoids = np.empty(k, np.int64)
     for cluster in range(k):

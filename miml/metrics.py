@@ -1,4 +1,4 @@
-"""The five multi-label metrics (Yin et al. 2016, section 4.2, and Hamming loss), and scorers.
+"""Multi-label metrics: the papers' five, those of protein-function prediction, and scorers.
 
 ``Y`` is an ``(n, labels)`` matrix with NaN for unknown entries, which are dropped before
 ranking. ``scores`` has the same shape; larger means more relevant. The ranking metrics leave out
@@ -18,6 +18,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from scipy.stats import rankdata
 from sklearn.exceptions import UndefinedMetricWarning
 from sklearn.utils import check_random_state
@@ -25,7 +26,17 @@ from sklearn.utils import check_random_state
 from miml.bags import Array, check_labels
 from miml.parameters import check_choice
 
-__all__ = ["average_precision", "coverage", "hamming_loss", "one_error", "ranking_loss", "scorer"]
+__all__ = [
+    "aupr",
+    "average_precision",
+    "coverage",
+    "f1",
+    "fmax",
+    "hamming_loss",
+    "one_error",
+    "ranking_loss",
+    "scorer",
+]
 
 RANKING = ("average_precision", "coverage", "one_error", "ranking_loss")
 NAMES = (*RANKING, "hamming_loss")
@@ -54,14 +65,69 @@ def ranking_loss(Y: Any, scores: Any, *, ties: str = "max", random_state: Any = 
 
 def hamming_loss(Y: Any, predicted: Any) -> float:
     """The share of known entries that the 0/1 matrix ``predicted`` gets wrong. Best is 0."""
-    Y, predicted = check_labels(Y), check_labels(predicted, name="predicted")
-    _check_alike(Y, predicted, "predicted")
+    Y, predicted = _checked(Y, check_labels(predicted, name="predicted"), "predicted")
     return _mean((predicted != Y)[~np.isnan(Y)], "Y has no known entry")
+
+
+def fmax(Y: Any, scores: Any) -> float:
+    """CAFA's Fmax: the best F1 of mean precision and mean recall, over all thresholds. Best is 1.
+
+    Rows with no relevant label are left out. Precision is averaged over the rows that have a
+    prediction at the threshold, and recall over all. Labels are not propagated up an ontology.
+    """
+    Y, scores = _checked(Y, scores, "scores")
+    Y, scores = Y[(Y == 1).any(axis=1)], scores[(Y == 1).any(axis=1)]
+    if not len(Y):
+        return _mean(np.empty(0), "No row of Y has a relevant label")
+    order = np.lexsort([-scores, np.isnan(Y)])
+    Y, scores = (np.take_along_axis(matrix, order, axis=1) for matrix in (Y, scores))
+    known, hit, depth = ~np.isnan(Y), Y == 1, np.arange(1, Y.shape[1] + 1)
+    # What lowering the threshold past each entry adds to three sums over the rows.
+    first, recalled = np.broadcast_to(depth == 1, Y.shape), hit / hit.sum(axis=1, keepdims=True)
+    steps = np.diff(hit.cumsum(axis=1) / depth, prepend=0), first, recalled
+    precisions, predicting, recalls = _running_sums(scores[known], *(s[known] for s in steps))
+    precision, recall = precisions / predicting, recalls / len(Y)
+    return float((2 * precision * recall / (precision + recall).clip(min=1e-300)).max())
+
+
+def aupr(Y: Any, scores: Any, *, average: str | None = "micro") -> Any:
+    """The area under the precision–recall curve, as a sum of steps. Best is 1.
+
+    ``"micro"`` pools all known entries, ``"macro"`` averages the labels that have a positive, and
+    None gives each label's value, with NaN for the others.
+    """
+
+    def area(y: Array, s: Array) -> float:
+        hits, seen = _running_sums(s, y, np.ones(len(y)))
+        return float(np.diff(hits, prepend=0) @ (hits / seen) / hits[-1])
+
+    return _averaged(area, *_checked(Y, scores, "scores"), average)
+
+
+def f1(Y: Any, predicted: Any, *, average: str | None = "micro") -> Any:
+    """The F1 score of the 0/1 matrix ``predicted``, averaged as in :func:`aupr`. Best is 1."""
+    Y, predicted = _checked(Y, check_labels(predicted, name="predicted"), "predicted")
+    return _averaged(lambda y, p: float(2 * y @ p / (y.sum() + p.sum())), Y, predicted, average)
+
+
+def _running_sums(scores: Array, *values: Array) -> list[Array]:
+    """The sum of each of ``values`` over the entries at or above each distinct score, falling."""
+    levels = np.unique(-scores, return_inverse=True)[1]
+    return [np.bincount(levels, weights).cumsum() for weights in values]
+
+
+def _averaged(metric: Callable[[Array, Array], float], Y: Array, S: Array, average: Any) -> Any:
+    check_choice("average", average, ("micro", "macro", None))
+    pairs = [(Y.ravel(), S.ravel())] if average == "micro" else zip(Y.T, S.T, strict=True)
+    each = np.array(
+        [metric(y[~np.isnan(y)], s[~np.isnan(y)]) if 1 in y else np.nan for y, s in pairs]
+    )
+    return _mean(each[~np.isnan(each)], "Y has no relevant label") if average else each
 
 
 def sign(name: str) -> int:
     """+1 if larger values of the metric (or of a result column) are better, and otherwise −1."""
-    return 1 if name.startswith("average_precision") else -1
+    return 1 if name.startswith(("average_precision", "fmax", "aupr", "f1")) else -1
 
 
 def is_rankable(Y: Array) -> Array:
@@ -74,8 +140,7 @@ def ranking_metrics(
 ) -> dict[str, float]:
     """All four ranking metrics from one ranking."""
     check_choice("ties", ties, _TIES)
-    Y, scores = check_labels(Y), np.asarray(scores, dtype=np.float64)
-    _check_alike(Y, scores, "scores")
+    Y, scores = _checked(Y, scores, "scores")
     rows = is_rankable(Y)
     if not rows.any():
         undefined = _mean(np.empty(0), "No row of Y has both a relevant and an irrelevant label")
@@ -98,11 +163,13 @@ def ranking_metrics(
     return {name: float(values.mean()) for name, values in per_row.items()}
 
 
-def _check_alike(Y: Array, other: Array, name: str) -> None:
+def _checked(Y: Any, other: Any, name: str) -> tuple[Array, Array]:
+    Y, other = check_labels(Y), np.asarray(other, dtype=np.float64)
     if other.shape != Y.shape:
         raise ValueError(f"Y has shape {Y.shape}, but {name} has shape {other.shape}.")
     if np.isnan(other).any():
         raise ValueError(f"{name} holds NaN in row {np.argwhere(np.isnan(other))[0, 0]}.")
+    return Y, other
 
 
 def _mean(values: Array, why_empty: str) -> float:
@@ -120,6 +187,8 @@ def label_scores(estimator: Any, X: Any) -> Array:
     for method in ("decision_function", "predict_proba", "predict"):
         if hasattr(estimator, method):
             scores = getattr(estimator, method)(X)
+            if sparse.issparse(scores):
+                scores = scores.toarray()
             if isinstance(scores, list) and method == "predict_proba":  # one array to a label
                 columns = zip(scores, estimator.classes_, strict=True)
                 scores = np.column_stack([p @ (classes == 1) for p, classes in columns])

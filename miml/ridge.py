@@ -1,11 +1,14 @@
 """Least squares for label matrices with unknown entries, and its closed-form leave-one-out."""
 
 from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import linalg
 
 from miml.bags import Array
+from miml.progress import track
+from miml.scale import batches
 
 
 def known_groups(T: Array) -> Iterator[tuple[Array, Array]]:
@@ -28,7 +31,8 @@ def least_squares(H: Array, T: Array, C: float) -> Array:
     """(HᵀH + I/C)⁻¹HᵀT, or H⁺T for infinite C; each column is fitted on its known rows."""
     weights = np.zeros((H.shape[1], T.shape[1]))
     for rows, columns in known_groups(T):
-        weights[:, columns] = _solve(H[rows], T[rows][:, columns], C)
+        known = H if len(rows) == len(H) else H[rows]
+        weights[:, columns] = _solve(known, T[rows][:, columns], C)
     return weights
 
 
@@ -108,3 +112,76 @@ def _principal_scores(H: Array) -> tuple[Array, Array]:
     eigenvalues, vectors = np.linalg.eigh(H @ H.T if wide else H.T @ H)
     eigenvalues = eigenvalues.clip(min=0)
     return eigenvalues, vectors * np.sqrt(eigenvalues) if wide else H @ vectors
+
+
+class Fit(NamedTuple):
+    """Predictions are ``features @ weights + intercept``. ``left_out`` are leave-one-out's."""
+
+    weights: Array
+    intercept: Array
+    left_out: Array
+
+
+def kernel_leave_one_out(K: Array, T: Array, penalty: float) -> Fit | None:
+    """Kernel ridge regression with a free intercept, or None if K + penalty·I is indefinite.
+
+    Each column is fitted on its known rows. ``left_out`` is NaN on the others, and on a lone one.
+    """
+    fit = Fit(np.zeros(T.shape), np.zeros(T.shape[1]), np.full(T.shape, np.nan))
+    for rows, columns in known_groups(T):
+        A = K.copy() if len(rows) == len(K) else K[np.ix_(rows, rows)]
+        A[np.diag_indices_from(A)] += penalty
+        L, failed = linalg.lapack.dpotrf(A.T, lower=True, overwrite_a=True)
+        if failed:
+            return None
+        root = linalg.lapack.dtrtri(L, lower=True, overwrite_c=True)[0]  # A⁻¹ = rootᵀ·root
+        block = np.ix_(rows, columns)
+        solved = root.T @ (root @ np.column_stack([np.ones(len(rows)), T[block]]))
+        ones, total = solved[:, :1], solved[:, 0].sum()
+        fit.intercept[columns] = solved[:, 1:].sum(axis=0) / total
+        fit.weights[block] = solved[:, 1:] - ones * fit.intercept[columns]
+        if len(rows) > 1:
+            diagonal = np.einsum("ij,ij->j", root, root)[:, None] - ones**2 / total
+            fit.left_out[block] = T[block] - fit.weights[block] / diagonal
+    return fit
+
+
+def streamed_ridge(
+    features: Callable[[Array], Array], T: Array, Cs: Any, watched: Array, *, intercept: bool
+) -> list[Fit]:
+    """Ridge regression for each C from normal equations summed in batches, so H is never held.
+
+    ``features(rows)`` gives those rows of H. ``left_out`` covers only the rows ``watched``.
+    """
+    H_watched, T_watched, groups = features(watched), T[watched], list(known_groups(T))
+    width, n_labels = H_watched.shape[1], T.shape[1]
+    shift = H_watched.mean(axis=0) * intercept  # roughly centring first keeps digits
+    fits = [Fit(np.zeros((width, n_labels)), np.zeros(n_labels), T_watched * np.nan) for _ in Cs]
+    at_once = max(1, 50_000_000 // width**2)  # groups whose Gram matrices share a pass
+    for first in range(0, len(groups), at_once):
+        some = groups[first : first + at_once]
+        grams, sums = np.zeros((len(some), width, width)), np.zeros((len(some), width))
+        moments = np.zeros((width, n_labels))
+        for rows in track(batches(len(T)), "normal equations"):
+            H = features(rows)
+            H -= shift
+            moments += H.T @ np.nan_to_num(T[rows])
+            for g, (_, columns) in enumerate(some):
+                known = ~np.isnan(T[rows, columns[0]])
+                part = H if known.all() else H[known]
+                grams[g] += part.T @ part
+                sums[g] += part.sum(axis=0) * intercept
+        for gram, total, (rows, columns) in zip(grams, sums, some, strict=True):
+            mean, level = total / len(rows), T[np.ix_(rows, columns)].mean(axis=0) * intercept
+            values, vectors = np.linalg.eigh(gram - np.outer(total, mean))
+            projected = vectors.T @ (moments[:, columns] - np.outer(total, level))
+            scores, targets = (H_watched - shift - mean) @ vectors, T_watched[:, columns]
+            for fit, C in zip(fits, Cs, strict=True):
+                gain = 1 / np.where(values > 1e-14 * values[-1], values + 1 / C, np.inf)
+                solution = gain[:, None] * projected
+                fit.weights[:, columns] = weights = vectors @ solution
+                fit.intercept[columns] = level - (shift + mean) @ weights
+                spare = 1 - scores**2 @ gain - intercept / len(rows)
+                residual = targets - level - scores @ solution
+                fit.left_out[:, columns] = targets - residual / spare.clip(min=1e-12)[:, None]
+    return fits

@@ -9,14 +9,14 @@ hair inside; LIBSVM then takes the intercept from that one row, which shifts a l
 """
 
 import numpy as np
-from numba import njit
 
 from miml.bags import Array
+from miml.compiled import compiled
 
 _HAIR = 1e-10
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled()
 def solve_svm(
     K: Array, y: Array, cost: Array, tol: float, max_iter: int
 ) -> tuple[Array, float, int]:

@@ -4,10 +4,12 @@ import warnings
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from sklearn.exceptions import ConvergenceWarning
 
 from miml.bags import Array
+from miml.compiled import compiled
+
+_SLICE = 10**9  # entries of V that one call of the compiled loop reads: about a second
 
 
 class Solution(NamedTuple):
@@ -38,17 +40,21 @@ def solve_sor(
     V = np.ascontiguousarray(V)
     alpha = np.zeros(len(V)) if start is None else np.clip(start, 0, bound)
     product = V.T @ alpha
-    n_iter, violation = _sweep(V, alpha, product, float(bound), float(omega), float(tol), max_iter)
+    settings, visits, state = (float(bound), float(omega), float(tol), max_iter), 0, 1
+    violation = np.inf
+    while violation > tol and visits < max_iter * len(V):  # Ctrl-C is heard between these calls
+        pause = visits + max(len(V), _SLICE // V.shape[1])
+        visits, state, violation = _sweep(V, alpha, product, *settings, visits, pause, state)
     if violation > tol:
         message = (
             f"SOR did not converge in max_iter={max_iter} sweeps. Scale the features, raise "
             "max_iter or c_ridge, or lower c_slack."
         )
         warnings.warn(message, ConvergenceWarning, stacklevel=2)
-    return Solution(alpha, product, n_iter)
+    return Solution(alpha, product, (visits + len(V) - 1) // len(V))
 
 
-@njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
+@compiled(fastmath={"reassoc", "contract"})
 def dot(a: Array, b: Array) -> float:
     """A vectorised inner product without the cost of calling BLAS."""
     total = 0.0
@@ -57,14 +63,14 @@ def dot(a: Array, b: Array) -> float:
     return total
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def add_scaled(target: Array, scale: float, source: Array) -> None:
     """target += scale · source, with no temporary array."""
     for i in range(len(target)):
         target[i] += scale * source[i]
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def shuffle(order: Array, state: int) -> int:
     """Shuffle in place with a small fixed generator, and return its next state."""
     for i in range(len(order) - 1, 0, -1):
@@ -74,18 +80,27 @@ def shuffle(order: Array, state: int) -> int:
     return state
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def projected(gradient: float, value: float, bound: float) -> float:
     """How far a variable in [0, bound] is from optimal, given the gradient of a minimisation."""
     blocked = (gradient > 0 and value <= 0) or (gradient < 0 and value >= bound)
     return 0.0 if blocked else abs(gradient)
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _sweep(
-    V: Array, alpha: Array, product: Array, bound: float, omega: float, tol: float, max_iter: int
-) -> tuple[int, float]:
-    n, state, visits = len(V), 1, 0
+    V: Array,
+    alpha: Array,
+    product: Array,
+    bound: float,
+    omega: float,
+    tol: float,
+    max_iter: int,
+    visits: int,
+    pause: int,
+    state: int,
+) -> tuple[int, int, float]:
+    n = len(V)
     diagonal = np.array([max(dot(row, row), 1e-300) for row in V])
     active = np.empty(n, np.int64)
     while True:
@@ -94,8 +109,8 @@ def _sweep(
         violation = 0.0
         for i in range(n):
             violation = max(violation, projected(gradients[i], alpha[i], bound))
-        if violation <= tol or visits >= max_iter * n:
-            return (visits + n - 1) // n, violation
+        if violation <= tol or visits >= min(max_iter * n, pause):
+            return visits, state, violation
         size = 0
         for i in range(n):
             if projected(gradients[i], alpha[i], bound) > 0 or abs(gradients[i]) < violation:
@@ -103,7 +118,7 @@ def _sweep(
                 size += 1
 
         worst = violation
-        while worst > max(0.5 * tol, 0.1 * violation) and visits < max_iter * n:
+        while worst > max(0.5 * tol, 0.1 * violation) and visits < min(max_iter * n, pause):
             state = shuffle(active[:size], state)
             firm, worst, kept = worst, 0.0, 0
             for i in active[:size]:

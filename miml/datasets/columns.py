@@ -113,7 +113,8 @@ def labels(
     flags = [list(map(_flag, texts)) for _, texts in read]
     if len(columns) == 1 and (separator or _holds_lists(read[0][1], flags[0])):
         return read[0][0], *_from_lists(sheet, *read[0], separator)
-    Y, first = np.empty((len(sheet.lines), len(columns)), np.float16), {}
+    Y = np.empty((len(sheet.lines), len(columns)), np.float16)
+    first: dict[int, int] = {}  # the row on which each way of writing "absent" is seen
     for j, (column, (codes, texts), values) in enumerate(zip(columns, read, flags, strict=True)):
         if None in values:
             code = values.index(None)

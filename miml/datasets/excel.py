@@ -62,7 +62,8 @@ def read_worksheet(path: Path, title: str | None, decimal: str | None) -> TextSh
 
 def _rows(sheet: Any) -> list[list[str]]:
     sheet.reset_dimensions()  # the size that a file states can be wrong, or absurd
-    rows, size = [], 0
+    rows: list[list[str]] = []
+    size = 0
     for row in sheet.iter_rows():
         check_size("the number of rows", len(rows) + 1, _EXCEL_ROWS)
         texts = [_text(cell) for cell in row]

@@ -63,9 +63,10 @@ def _load_hdf5(path: Path) -> dict[str, Any]:
     def convert(node: Any, depth: int) -> Any:
         check_size("the depth of nesting", depth, MAX_DEPTH)
         if "MATLAB_sparse" in node.attrs:
-            data, rows, starts = (
-                numbers(node[k]) if k in node else [] for k in ("data", "ir", "jc")
+            parts = (
+                numbers(node[k]) if k in node else np.empty(0, int) for k in ("data", "ir", "jc")
             )
+            data, rows, starts = parts
             shape = int(node.attrs["MATLAB_sparse"]), len(starts) - 1
             check_size("the size of a sparse matrix", shape[0], MAX_CELLS)
             return sparse.csc_array((data, rows, starts), shape=shape)

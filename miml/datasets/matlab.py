@@ -102,7 +102,7 @@ def _join(parts: list[Dataset], names: list[Any]) -> Dataset:
     Xs, n_labels = [part.X for part in parts], max(part.Y.shape[1] for part in parts)
     Y = np.vstack([p.Y if p.Y.size else np.full((len(p.Y), n_labels), np.nan) for p in parts])
     if isinstance(Xs[0], list):
-        X = [bag for bags in Xs for bag in bags]
+        X: Any = [bag for bags in Xs for bag in bags]
     else:
         X = sparse.vstack(Xs) if any(map(sparse.issparse, Xs)) else np.vstack(Xs)
     each = [labels for part in parts for labels in part.instance_labels or ()]

@@ -13,6 +13,8 @@ from miml import metrics
 from miml.bags import Array, Bags, check_bags, check_labels, count_examples, take
 from miml.learners.memo import Memo
 from miml.parameters import check_choice
+from miml.progress import showing
+from miml.scale import DENSE_CELLS, in_batches, require_memory
 
 
 def as_label_matrix(Y: Any, n_rows: int) -> tuple[Array, Array | None]:
@@ -69,6 +71,8 @@ class Learner(ClassifierMixin, BaseEstimator):
     """
 
     at_least_one: bool | str = False
+    verbose = False
+    _takes_sparse = False  # whether ``_fit`` and ``_scores`` work on a large sparse matrix
     _uses_unlabelled = False  # whether ``_fit`` wants the rows that have no known label
     _ranks_labels = False  # whether it learns only from pairs of labels
     _cheap_to_change: tuple[str, ...] = ()  # a search varies these innermost, the last fastest
@@ -77,17 +81,27 @@ class Learner(ClassifierMixin, BaseEstimator):
     def _check_input(self, X: Any, *, reset: bool) -> Any:
         """Validate ``X``: rows, unless a subclass says otherwise."""
         X = validate_data(self, X, reset=reset, accept_sparse="csr", dtype=np.float64, order="C")
-        return X.toarray() if sparse.issparse(X) else X
+        if not sparse.issparse(X):
+            return X
+        cells, name = X.shape[0] * X.shape[1], type(self).__name__
+        if cells > DENSE_CELLS and (self._takes_sparse or not reset):
+            return sparse.csr_array(X)
+        what = f"{name} needs dense rows, and making {X.shape[0]:,} × {X.shape[1]:,} dense"
+        require_memory(3 * cells, what, "Use KernelELMCV or SSMLTSVM, or TruncatedSVD first.")
+        return X.toarray()
 
     def _restrict(self, X: Any, rows: Array) -> Any:
-        return take(X, rows)
+        return X if len(rows) == count_examples(X) else take(X, rows)
 
     def _fit(self, X: Any, Y: Array) -> None:
         raise NotImplementedError
 
     def _scores(self, X: Any) -> Array:
-        """``(n, labels)`` scores; a label is predicted where its score is positive."""
+        """``(n, labels)`` scores for one batch; a label is predicted where it is above its cut."""
         raise NotImplementedError
+
+    def _cuts(self) -> Array | float:
+        return 0.0
 
     def fit(self, X: Any, y: Any) -> Self:
         """Learn from ``X`` and the known entries of the label matrix ``y``."""
@@ -109,7 +123,9 @@ class Learner(ClassifierMixin, BaseEstimator):
             )
         self.multilabel_ = classes is None
         rows = np.flatnonzero(~np.isnan(Y).all(axis=1) | self._uses_unlabelled)
-        self._fit(self._restrict(X, rows), Y[rows])
+        self.approximations_: dict[str, str] = {}
+        with showing(self.verbose):
+            self._fit(self._restrict(X, rows), Y[rows])
         first: dict[bytes, int] = {}
         self.twins_ = np.array([first.setdefault(y.tobytes(), j) for j, y in enumerate(Y.T)])
         self.classes_ = np.arange(Y.shape[1]) if classes is None else classes
@@ -119,8 +135,15 @@ class Learner(ClassifierMixin, BaseEstimator):
 
     def _checked_scores(self, X: Any) -> Array:
         check_is_fitted(self, "classes_")
+
+        def scores(batch: Any) -> Array:
+            dense = sparse.issparse(batch) and not self._takes_sparse
+            return self._scores(batch.toarray() if dense else batch)
+
+        with showing(self.verbose):
+            found = in_batches(scores, self._check_input(X, reset=False), "scores")
         # Labels that were identical in training must tie exactly, however BLAS rounds each column.
-        return self._scores(self._check_input(X, reset=False))[:, self.twins_]
+        return found[:, self.twins_]
 
     def decision_function(self, X: Any) -> Array:
         """Scores of shape ``(n, labels)``; larger means more relevant."""
@@ -129,11 +152,11 @@ class Learner(ClassifierMixin, BaseEstimator):
         return scores[:, 1] - scores[:, 0] if binary else scores
 
     def predict(self, X: Any) -> Array:
-        """A 0/1 matrix of the labels that score above zero."""
+        """A 0/1 matrix of the labels that score above their threshold, which is usually 0."""
         scores = self._checked_scores(X)
         if not self.multilabel_:
             return self.classes_[scores.argmax(axis=1)]
-        predicted = scores > 0
+        predicted = scores > self._cuts()
         if self.at_least_one_:
             predicted[np.arange(len(scores)), scores.argmax(axis=1)] = True
         return predicted.astype(int)

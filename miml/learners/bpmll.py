@@ -3,10 +3,10 @@
 from typing import Any
 
 import numpy as np
-from numba import njit
 from sklearn.utils import check_random_state
 
 from miml.bags import Array
+from miml.compiled import compiled
 from miml.learners.base import Learner, label_order
 from miml.parameters import check_count, check_positive
 from miml.sor import add_scaled, dot
@@ -84,7 +84,7 @@ def _with_one(X: Array) -> Array:
     return np.column_stack([X, np.ones(len(X))])
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _epoch(X: Array, Y: Array, order: Array, V: Array, W: Array, rate: float) -> float:
     """One gradient step on ``V`` and ``W`` for each row in ``order``; returns the mean loss."""
     hidden, blame = np.ones(len(V) + 1), np.empty(len(V) + 1)

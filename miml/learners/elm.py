@@ -3,13 +3,16 @@
 from typing import Any
 
 import numpy as np
-from scipy.special import expit
 from sklearn.utils import check_random_state
 
 from miml.bags import Array
+from miml.kernels import sigmoid
 from miml.learners.base import Learner
 from miml.parameters import check_count, check_positive
-from miml.ridge import least_squares, leave_one_out
+from miml.ridge import least_squares, leave_one_out, streamed_ridge
+from miml.scale import MAX_EXACT, require_memory, sample
+
+_MAX_HIDDEN_CELLS = 12_000_000  # of H; a larger one is never held whole
 
 
 class ELM(Learner):
@@ -17,7 +20,8 @@ class ELM(Learner):
 
     W and b are Gaussian, with W scaled by 1/√features so that the sigmoids do not saturate on
     standardised input. With about as many hidden units as rows it interpolates the training
-    labels and generalises badly; prefer :class:`RELM`.
+    labels and generalises badly; prefer :class:`RELM`. Above 5,000 rows and 12 million entries of
+    H, the normal equations are summed in batches, and ``approximations_`` says so.
 
     Parameters
     ----------
@@ -30,6 +34,9 @@ class ELM(Learner):
         Seeds the hidden layer.
     """
 
+    _takes_sparse = True
+    _streams = True
+
     def __init__(
         self, n_hidden: int = 200, *, at_least_one: bool | str = "auto", random_state: Any = None
     ) -> None:
@@ -39,14 +46,32 @@ class ELM(Learner):
 
     def _fit(self, X: Array, Y: Array) -> None:
         check_count("n_hidden", self.n_hidden)
-        rng = check_random_state(self.random_state)
+        rng, (n, d), h = check_random_state(self.random_state), X.shape, self.n_hidden
+        streamed = self._streams and n > max(MAX_EXACT, h) and n * h > _MAX_HIDDEN_CELLS
+        held = h * (d + (5 * h + 10_000 if streamed else 3 * n + 3 * min(n, h)))
+        require_memory(held, f"{h:,} hidden units on {n:,} × {d:,} rows", "Lower n_hidden.")
         self.hidden_weights_ = rng.normal(0, X.shape[1] ** -0.5, (X.shape[1], self.n_hidden))
         self.hidden_bias_ = rng.normal(size=self.n_hidden)
-        self.output_weights_ = self._solve(X, self._hidden(X), 2 * Y - 1)
+        T = 2 * Y - 1
+        self.output_weights_ = (
+            self._stream(X, T) if streamed else self._solve(X, self._hidden(X), T)
+        )
         self.never_known_ = np.isnan(Y).all(axis=0)
 
     def _hidden(self, X: Array) -> Array:
-        return expit(X @ self.hidden_weights_ + self.hidden_bias_)
+        return sigmoid(X @ self.hidden_weights_, self.hidden_bias_)
+
+    def _candidates(self) -> Array:
+        """The values of C to choose among."""
+        return np.array([np.inf])
+
+    def _stream(self, X: Array, T: Array) -> Array:
+        Cs, watched = self._candidates(), sample(len(T), 2000, 0)
+        fits = streamed_ridge(lambda rows: self._hidden(X[rows]), T, Cs, watched, intercept=False)
+        best = np.argmin([np.nansum((fit.left_out - T[watched]) ** 2) for fit in fits])
+        self.approximations_["output weights"] = "streamed, with leave-one-out on 2,000 rows"
+        self.C_ = float(Cs[best])
+        return fits[best].weights
 
     def _solve(self, X: Array, H: Array, T: Array) -> Array:
         return least_squares(H, T, np.inf)
@@ -87,12 +112,13 @@ class RELM(ELM):
     def _solve(self, X: Array, H: Array, T: Array) -> Array:
         return least_squares(H, T, self._ridge(H, T))
 
-    def _ridge(self, H: Array, T: Array) -> float:
+    def _candidates(self) -> Array:
         check_positive("C", self.C, also=("auto", np.inf))
-        if self.C == "auto":
-            Cs = np.logspace(-1, 5, 13) / H.shape[1]
-            errors = np.nanmean((leave_one_out(H, T, Cs) - T) ** 2, axis=(1, 2))
-            self.C_ = float(Cs[errors.argmin()])
-        else:
-            self.C_ = float(self.C)
+        return np.logspace(-1, 5, 13) / self.n_hidden if self.C == "auto" else np.array([self.C])
+
+    def _ridge(self, H: Array, T: Array) -> float:
+        Cs, best = self._candidates(), 0
+        if len(Cs) > 1:
+            best = np.nanmean((leave_one_out(H, T, Cs) - T) ** 2, axis=(1, 2)).argmin()
+        self.C_ = float(Cs[best])
         return self.C_

@@ -10,15 +10,18 @@ from sklearn.metrics.pairwise import rbf_kernel
 
 from miml.bags import Array
 from miml.graph import neighbour_graph, roughness
-from miml.kernels import resolve_gamma
+from miml.kernels import centre_of, centred, gaussian_map, resolve_gamma
 from miml.learners.base import Learner
 from miml.learners.elm import RELM
 from miml.parameters import check_count, check_positive
-from miml.ridge import kernel_ridge, penalised_least_squares
+from miml.ridge import kernel_ridge, penalised_least_squares, streamed_ridge
+from miml.scale import MAX_EXACT
 
 
 class _PenalisedELM(RELM):
     """Output weights (HᵀH + P + I/C)⁻¹HᵀT. ``C="auto"`` takes the value that RELM would."""
+
+    _streams = False
 
     def _penalty(self, X: Array, H: Array, present: Array) -> Array:
         """P; ``present`` marks the labels that each row is known to have."""
@@ -108,6 +111,8 @@ class DropELM(RELM):
         As in :class:`RELM`.
     """
 
+    _streams = False
+
     def __init__(
         self,
         n_hidden: int = 200,
@@ -129,6 +134,8 @@ class DropELM(RELM):
 class KELM(Learner):
     """Kernel ELM: weights (K + I/C)⁻¹T on a Gaussian kernel. Fitting is cubic in the rows.
 
+    Above 5,000 rows it uses Nyström features from 1,000 of them, and linear time.
+
     Parameters
     ----------
     C : float
@@ -139,6 +146,7 @@ class KELM(Learner):
     """
 
     _cheap_to_change = ("C",)
+    _takes_sparse = True
 
     def __init__(
         self,
@@ -155,11 +163,20 @@ class KELM(Learner):
 
     def _fit(self, X: Array, Y: Array) -> None:
         check_positive("C", self.C)
-        self.gamma_, self.centre_ = resolve_gamma(X, self.gamma, self.gamma_factor), X.mean(axis=0)
-        self.X_, self.never_known_ = X - self.centre_, np.isnan(Y).all(axis=0)
+        self.gamma_, self.centre_ = resolve_gamma(X, self.gamma, self.gamma_factor), centre_of(X)
+        self.never_known_ = np.isnan(Y).all(axis=0)
+        if len(Y) > MAX_EXACT:
+            mapping = gaussian_map(X, self.gamma_, 1000, 0)
+            (fit,) = streamed_ridge(
+                lambda r: mapping.features(X[r]), 2 * Y - 1, [self.C], np.arange(1), intercept=False
+            )
+            self.X_, self.dual_coef_ = mapping.landmarks, mapping.projection @ fit.weights
+            self.approximations_["kernel"] = "Nyström features from 1,000 landmarks, streamed"
+            return
+        self.X_ = centred(X, self.centre_)
         K = self._memo.reuse("kernel", self.gamma_, lambda: rbf_kernel(self.X_, gamma=self.gamma_))
         self.dual_coef_ = kernel_ridge(K, 2 * Y - 1, self.C)
 
     def _scores(self, X: Array) -> Array:
-        K = rbf_kernel(X - self.centre_, self.X_, gamma=self.gamma_)
+        K = rbf_kernel(centred(X, self.centre_), self.X_, gamma=self.gamma_)
         return np.where(self.never_known_, -1.0, K @ self.dual_coef_)

@@ -9,13 +9,17 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils import Tags, check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from miml.bags import Array
+from miml.bags import Array, take
 from miml.distances import KINDS, hausdorff_distances
-from miml.learners.base import as_label_matrix, check_bags_for
+from miml.learners.base import Learner, as_label_matrix, check_bags_for
 from miml.medoids import aic, candidate_counts, k_medoids
-from miml.parameters import check_choice
+from miml.parameters import check_choice, check_count
+from miml.progress import track
 from miml.ridge import leave_one_out
+from miml.scale import MAX_EXACT, in_batches, require_memory, sample
 from miml.stopwatch import stage
+
+_MAX_SAMPLED = 400  # medoids, unless n_medoids is a count
 
 
 def check_bags_or_distances(estimator: Any, X: Any, *, reset: bool) -> Any:
@@ -36,11 +40,32 @@ def check_bags_or_distances(estimator: Any, X: Any, *, reset: bool) -> Any:
     return X
 
 
+class DistanceLearner(Learner):
+    """A learner that sees bags only through their Hausdorff distances, which may be precomputed."""
+
+    metric: str
+    max_exact = MAX_EXACT
+
+    def _check_input(self, X: Any, *, reset: bool) -> Any:
+        X = check_bags_or_distances(self, X, reset=reset)
+        return X[:, self.labelled_] if self.metric == "precomputed" and not reset else X
+
+    def _restrict(self, X: Any, rows: Array) -> Any:
+        self.labelled_ = rows
+        return take(X, rows, rows if self.metric == "precomputed" else None)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = False
+        tags.input_tags.pairwise = self.metric == "precomputed"
+        return tags
+
+
 class MedoidEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """Cluster the training bags, and describe any bag by its distances to the k medoids.
 
-    Fitting holds the distances between all pairs of training bags in memory. Transforming needs
-    only the medoids.
+    Fitting holds the distances between all pairs of at most ``max_exact`` training bags in memory.
+    Transforming needs only the medoids.
 
     Parameters
     ----------
@@ -55,10 +80,13 @@ class MedoidEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
         holds each bag's distances to all training bags.
     standardize : bool
         Give each column zero mean and unit variance on the training bags.
+    max_exact : int
+        With more training bags, a random sample of this many is clustered. ``n_medoids`` then
+        refers to the sample and, unless it is a count, gives at most 400.
     n_jobs : int, optional
         Threads, as in :func:`~miml.hausdorff_distances`.
     random_state : int, RandomState or None
-        Seeds the starts of k-medoids.
+        Seeds that sample, and the starts of k-medoids.
 
     Attributes
     ----------
@@ -69,6 +97,8 @@ class MedoidEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
         The cluster of each training bag.
     criterion_ : dict
         The criterion at each k that was searched; lower is better.
+    approximations_ : dict
+        Says so if the bags were sampled.
 
     Examples
     --------
@@ -82,6 +112,7 @@ class MedoidEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
 
     mean_: Array | float
     scale_: Array | float
+    max_exact = MAX_EXACT
 
     def __init__(
         self,
@@ -89,12 +120,14 @@ class MedoidEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
         *,
         metric: str = "average",
         standardize: bool = True,
+        max_exact: int = MAX_EXACT,
         n_jobs: int | None = None,
         random_state: Any = None,
     ) -> None:
         self.n_medoids = n_medoids
         self.metric = metric
         self.standardize = standardize
+        self.max_exact = max_exact
         self.n_jobs = n_jobs
         self.random_state = random_state
 
@@ -107,28 +140,56 @@ class MedoidEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
         """Fit, and embed the training bags without measuring their distances again."""
         X = check_bags_or_distances(self, X, reset=True)
         Y = as_label_matrix(y, len(X))[0] if self.n_medoids == "auto" and y is not None else None
-        k = self._fixed_count(len(X), labelled=Y is not None and not np.isnan(Y).all())
-        self.stage_seconds_: dict[str, float] = {}
-        with stage(self.stage_seconds_, "distances"):
-            D = X if self.metric == "precomputed" else self._distances(X, None)
         seed = check_random_state(self.random_state).randint(2**31 - 1)
+        rows, precomputed = self._clustered(len(X), seed), self.metric == "precomputed"
+        sampled, Y = len(rows) < len(X), None if Y is None else Y[rows]
+        k = self._fixed_count(len(rows), labelled=Y is not None and not np.isnan(Y).all())
+        most = _MAX_SAMPLED if sampled and not isinstance(self.n_medoids, Integral) else len(X)
+        k = k and min(k, most)
+        what = f"Clustering {len(rows):,} of {len(X):,} bags into {k or most:,}"
+        require_memory(len(rows) ** 2 + len(X) * (k or most), what, "Lower max_exact or n_medoids.")
+
+        self.approximations_ = (
+            {"medoids": f"from {len(rows):,} of {len(X):,} bags"} if sampled else {}
+        )
+        self.stage_seconds_: dict[str, float] = {}
         self.criterion_: dict[int, float] = {}
+        with stage(self.stage_seconds_, "distances"):
+            D = take(X, rows, rows) if precomputed else self._distances(take(X, rows), None)
         with stage(self.stage_seconds_, "clustering"):
-            self.n_medoids_ = self._n_features_out = k or self._search(D, Y, seed)
-            self.medoid_indices_, self.labels_ = k_medoids(D, self.n_medoids_, seed)
-        if self.metric != "precomputed":
+            self.n_medoids_ = self._n_features_out = k or self._search(D, Y, most, seed)
+            medoids, self.labels_ = k_medoids(D, self.n_medoids_, seed)
+        self.medoid_indices_ = rows[medoids]
+        if not precomputed:
             self.medoids_ = [X[i].copy() for i in self.medoid_indices_]
-        Z = D[:, self.medoid_indices_]
+        Z = D[:, medoids]
         self.mean_, self.scale_ = _moments(Z) if self.standardize else (0.0, 1.0)
-        return (Z - self.mean_) / self.scale_
+        del D
+        if sampled:
+            with stage(self.stage_seconds_, "distances"):
+                Z = self._to_medoids(X)
+            self.labels_ = Z.argmin(axis=1)
+        return self._standardized(Z)
 
     def transform(self, X: Any) -> Array:
         """The ``(bags, n_medoids_)`` matrix of distances to the medoids."""
         check_is_fitted(self, "scale_")
-        X = check_bags_or_distances(self, X, reset=False)
-        precomputed = self.metric == "precomputed"
-        Z = X[:, self.medoid_indices_] if precomputed else self._distances(X, self.medoids_)
-        return (Z - self.mean_) / self.scale_
+        return self._standardized(self._to_medoids(check_bags_or_distances(self, X, reset=False)))
+
+    def _clustered(self, n_bags: int, seed: int) -> Array:
+        check_count("max_exact", self.max_exact, 2)
+        asked = int(self.n_medoids) if isinstance(self.n_medoids, Integral) else 0
+        return sample(n_bags, max(self.max_exact, asked), seed)
+
+    def _to_medoids(self, X: Any) -> Array:
+        if self.metric == "precomputed":
+            return X[:, self.medoid_indices_]
+        return in_batches(lambda bags: self._distances(bags, self.medoids_), X, "distances")
+
+    def _standardized(self, Z: Array) -> Array:
+        Z -= self.mean_
+        Z /= self.scale_
+        return Z
 
     def _distances(self, bags: Any, other: Any) -> Array:
         return hausdorff_distances(bags, other, self.metric, n_jobs=self.n_jobs)
@@ -148,9 +209,9 @@ class MedoidEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
             f"n_medoids must be a count, a fraction in (0, 1], 'auto' or 'aic'; got {value!r}."
         )
 
-    def _search(self, D: Array, Y: Array | None, seed: int) -> int:
-        counts = candidate_counts(D, 0.5 if Y is None else 1.0).tolist()
-        for k in counts:
+    def _search(self, D: Array, Y: Array | None, most: int, seed: int) -> int:
+        counts = candidate_counts(D, min(0.5 if Y is None else 1.0, most / len(D))).tolist()
+        for k in track(counts, "medoids"):
             medoids, clusters = k_medoids(D, k, seed)
             self.criterion_[k] = aic(D, clusters) if Y is None else _loo_error(D[:, medoids], Y)
         best = min(counts, key=self.criterion_.__getitem__)

@@ -12,6 +12,7 @@ from miml.genetic import error_correlation, evolve_weights
 from miml.learners.base import seed_parameters
 from miml.metrics import label_scores
 from miml.parameters import check_choice, check_count
+from miml.progress import track
 from miml.stopwatch import stage
 
 
@@ -54,9 +55,9 @@ class GAEnsemble(BaseEstimator):
         return self
 
     def _fit_members(self, X: Array, Y: Array, rows: Array, seeds: Array) -> list[Any]:
-        n, X, Y = len(X), X[rows], Y[rows]
+        n, X, Y = len(X), X if len(rows) == len(X) else X[rows], Y[rows]
         members = [clone(self.estimator) for _ in seeds]
-        for member, seed in zip(members, seeds, strict=True):
+        for member, seed in track(list(zip(members, seeds, strict=True)), "members"):
             names = seed_parameters(member)
             counts = np.bincount(check_random_state(seed).randint(n, size=n), minlength=n)[rows]
             if names or self.n_estimators == 1 or not counts.any():

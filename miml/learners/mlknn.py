@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.neighbors import NearestNeighbors
 
 from miml.bags import Array
+from miml.kernels import centre_of, centred
 from miml.learners.base import Learner
 from miml.parameters import check_count, check_positive
 from miml.ridge import known_groups
@@ -32,6 +33,8 @@ class MLkNN(Learner):
     array([[0.8, 0.2]])
     """
 
+    _takes_sparse = True
+
     def __init__(self, n_neighbors: int = 10, *, smoothing: float = 1.0) -> None:
         self.n_neighbors = n_neighbors
         self.smoothing = smoothing
@@ -39,7 +42,7 @@ class MLkNN(Learner):
     def _fit(self, X: Array, Y: Array) -> None:
         check_count("n_neighbors", self.n_neighbors)
         check_positive("smoothing", s := self.smoothing)
-        self.centre_, self.X_, self.Y_ = X.mean(axis=0), X.copy(), Y
+        self.centre_, self.X_, self.Y_ = centre_of(X), X.copy(), Y
         self.posterior_ = np.zeros((self.n_neighbors + 1, Y.shape[1]))  # by count and label
         for label, (y, counts) in enumerate(zip(Y.T, self._counts(None).T, strict=True)):
             if known := int((~np.isnan(y)).sum()):
@@ -51,12 +54,12 @@ class MLkNN(Learner):
 
     def _counts(self, X: Array | None) -> Array:
         """How many neighbours have each label; for the training rows if ``X`` is None."""
-        counts = np.zeros((len(self.Y_ if X is None else X), self.Y_.shape[1]), dtype=int)
+        counts = np.zeros(((self.Y_ if X is None else X).shape[0], self.Y_.shape[1]), dtype=int)
         for rows, labels in known_groups(self.Y_):
             if k := min(self.n_neighbors, len(rows) - 1):
-                index = NearestNeighbors(n_neighbors=k).fit(self.X_[rows] - self.centre_)
-                found = index.kneighbors(None if X is None else X - self.centre_, k, False)
-                asked = rows if X is None else np.arange(len(X))
+                index = NearestNeighbors(n_neighbors=k).fit(centred(self.X_[rows], self.centre_))
+                found = index.kneighbors(None if X is None else centred(X, self.centre_), k, False)
+                asked = rows if X is None else np.arange(len(counts))
                 counts[np.ix_(asked, labels)] = self.Y_[np.ix_(rows, labels)][found].sum(axis=1)
         return counts
 

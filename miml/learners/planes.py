@@ -2,10 +2,13 @@
 
 from typing import Any
 
+from scipy import sparse
+
 from miml.bags import Array
 from miml.kernels import GaussianMap, gaussian_map, resolve_gamma
 from miml.learners.base import Learner
 from miml.parameters import check_choice, check_count, check_positive
+from miml.scale import MAX_EXACT, require_memory
 
 
 class PlaneLearner(Learner):
@@ -22,21 +25,27 @@ class PlaneLearner(Learner):
     def _map_parameters(self) -> tuple[Any, ...]:
         return self.kernel, self.gamma, self.gamma_factor, self.n_landmarks, self.random_state
 
-    def _features(self, X: Array) -> Array:
+    def _features(self, X: Any) -> Any:
         """Check the shared parameters, and map the training rows."""
         check_choice("kernel", self.kernel, ("linear", "rbf"))
         check_count("n_landmarks", self.n_landmarks)
         check_positive("tol", self.tol)
         check_count("max_iter", self.max_iter)
         self.map_, F = self._memo.reuse("map", self._map_parameters(), lambda: self._fit_map(X))
+        if self.map_ and X.shape[0] > self.n_landmarks:
+            self.approximations_["kernel"] = f"Nyström features from {self.n_landmarks:,} landmarks"
         return F
 
     def _fit_map(self, X: Array) -> tuple[GaussianMap | None, Array]:
         gamma = resolve_gamma(X, self.gamma, self.gamma_factor)
-        if self.kernel == "linear":
+        linear, n, m = self.kernel == "linear", X.shape[0], min(self.n_landmarks, X.shape[0])
+        if linear and not (sparse.issparse(X) and X.shape[1] > MAX_EXACT):
             return None, X
-        mapping = gaussian_map(X, gamma, self.n_landmarks, self.random_state)
-        return mapping, mapping.kernel(X) @ mapping.projection
+        require_memory(
+            m * (n + 4 * m), f"Mapping {n:,} rows to {m:,} landmarks", "Lower n_landmarks."
+        )
+        mapping = gaussian_map(X, None if linear else gamma, self.n_landmarks, self.random_state)
+        return mapping, mapping.features(X)
 
     def _keep_planes(self, weights: Array, intercepts: Array) -> None:
         """``weights`` is (labels, features); ``coef_`` applies to the input or to the landmarks."""

@@ -4,10 +4,10 @@ import warnings
 from typing import Any
 
 import numpy as np
-from numba import njit
 from sklearn.exceptions import ConvergenceWarning
 
 from miml.bags import Array
+from miml.compiled import compiled
 from miml.learners.base import label_order
 from miml.learners.planes import PlaneLearner
 from miml.parameters import check_positive
@@ -95,7 +95,7 @@ def _pairs(Y: Array) -> tuple[Array, Array, Array]:
     return rows[pair], above[pair], below.copy()
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _descend(
     F: Array,
     starts: Array,

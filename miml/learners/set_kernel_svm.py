@@ -6,9 +6,11 @@ import numpy as np
 from sklearn.utils import Tags
 
 from miml.bags import Array, Bags
-from miml.kernels import resolve_gamma, set_kernel
+from miml.kernels import nystroem, resolve_gamma
 from miml.learners.base import Learner, check_bags_for
-from miml.learners.svm import GramSVM
+from miml.learners.svm import N_LANDMARKS, FeatureSVM, GramSVM
+from miml.scale import MAX_EXACT, in_batches, sample
+from miml.set_kernel import set_kernels
 
 
 class MIMLSVMPlus(Learner):
@@ -16,6 +18,7 @@ class MIMLSVMPlus(Learner):
 
     The kernel is the mean of a Gaussian kernel over all pairs of the two bags' instances, so
     fitting takes time quadratic in the number of instances, and memory quadratic in the bags.
+    Above 5,000 bags the kernel is Nyström's approximation, and both grow linearly.
     This is a reconstruction, and is not what Yin et al. 2016 run under the name: see
     :class:`~miml.MIMLSVM`.
 
@@ -36,6 +39,7 @@ class MIMLSVMPlus(Learner):
     True
     """
 
+    projection_: Array | None = None
     _cheap_to_change = ("C",)
 
     def __init__(
@@ -56,12 +60,23 @@ class MIMLSVMPlus(Learner):
 
     def _fit(self, X: Bags, Y: Array) -> None:
         self.gamma_ = resolve_gamma(np.concatenate(X), self.gamma, self.gamma_factor)
-        self.bags_ = [bag.copy() for bag in X]
-        K = self._memo.reuse("kernel", self.gamma_, lambda: set_kernel(X, X, self.gamma_))
-        self.svm_ = GramSVM(self.C, "balanced").fit(K, Y)
+        exact = len(X) <= MAX_EXACT
+        self.bags_ = [X[i].copy() for i in sample(len(X), len(X) if exact else N_LANDMARKS, 0)]
+        K = self._memo.reuse(
+            "K", self.gamma_, lambda: set_kernels(self.bags_, None, self.gamma_)[0]
+        )
+        self.projection_ = None if exact else nystroem(K)
+        if not exact:
+            self.approximations_["kernel"] = f"Nyström features from {N_LANDMARKS:,} landmarks"
+            K = in_batches(self._kernel, X, "kernel features")
+        self.svm_ = (GramSVM if exact else FeatureSVM)(self.C, "balanced").fit(K, Y)
+
+    def _kernel(self, X: Bags) -> Array:
+        K = set_kernels(X, self.bags_, self.gamma_)[0]
+        return K if self.projection_ is None else K @ self.projection_
 
     def _scores(self, X: Bags) -> Array:
-        return self.svm_.decision_function(set_kernel(X, self.bags_, self.gamma_))
+        return self.svm_.decision_function(self._kernel(X))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

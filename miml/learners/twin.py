@@ -10,7 +10,7 @@ The learners differ only in the penalty P, which for MLTSVM is zero.
 from typing import Any
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, sparse
 from scipy.cluster.hierarchy import fcluster, ward
 from sklearn.utils import Tags
 
@@ -18,6 +18,8 @@ from miml.bags import Array
 from miml.graph import neighbour_graph, roughness
 from miml.learners.planes import PlaneLearner
 from miml.parameters import check_choice, check_count, check_positive
+from miml.progress import track
+from miml.scale import MAX_EXACT, require_memory, sample
 from miml.sor import solve_sor
 
 _AFTER_FACTORISING = ("c_slack", "decision", "omega", "tol", "max_iter")
@@ -48,7 +50,7 @@ class MLTSVM(PlaneLearner):
         Lets a search try widths around ``"scale"``.
     n_landmarks : int
         Up to this many training rows the kernel is exact. Above, it is Nyström's approximation
-        from this many.
+        from this many. A large sparse matrix of over 5,000 columns gets a linear kernel so too.
     omega : float in (0, 2)
         The relaxation factor of the solver, SOR.
     tol, max_iter
@@ -56,6 +58,8 @@ class MLTSVM(PlaneLearner):
     at_least_one : bool or "auto"
         Whether ``predict`` gives the top label to a row that would get none. ``"auto"`` does
         if every labelled training row is known to have one. The papers do not.
+    verbose : bool
+        Show progress bars.
     random_state : int, RandomState or None
         Seeds the choice of landmarks.
 
@@ -64,6 +68,8 @@ class MLTSVM(PlaneLearner):
     coef_, intercept_ : ndarrays of shape (labels, features or landmarks) and (labels,)
     n_iter_ : ndarray of shape (labels,)
         Sweeps of SOR.
+    approximations_ : dict
+        What was approximated, in words.
 
     Examples
     --------
@@ -74,6 +80,7 @@ class MLTSVM(PlaneLearner):
     """
 
     _cheap_to_change = ("c_structure", "c_graph", "c_ridge", "c_slack", "decision")
+    _takes_sparse = True
 
     def __init__(
         self,
@@ -89,6 +96,7 @@ class MLTSVM(PlaneLearner):
         tol: float = 1e-3,
         max_iter: int = 2000,
         at_least_one: bool | str = "auto",
+        verbose: bool = False,
         random_state: Any = 0,
     ) -> None:
         self.c_slack = c_slack
@@ -102,6 +110,7 @@ class MLTSVM(PlaneLearner):
         self.tol = tol
         self.max_iter = max_iter
         self.at_least_one = at_least_one
+        self.verbose = verbose
         self.random_state = random_state
 
     def _shared_penalty(self, X: Array, F: Array) -> Array | float:
@@ -117,13 +126,20 @@ class MLTSVM(PlaneLearner):
         check_positive("omega", self.omega, below=2)
         check_choice("decision", self.decision, ("signed", "distance"))
         F = self._features(X)
-        shared, J = self._shared_penalty(X, F), np.column_stack([F, np.ones(len(F))])
+        labelled, d = np.flatnonzero(~np.isnan(Y).all(axis=1)), F.shape[1]
+        what = f"Fitting planes to {len(labelled):,} labelled rows in {d:,} dimensions"
+        require_memory(
+            d * (3 * len(labelled) + 4 * d), what, "Use kernel='rbf' and fewer n_landmarks."
+        )
+        shared, F, Y = self._shared_penalty(X, F), F[labelled], Y[labelled]
+        J = np.column_stack([F.toarray() if sparse.issparse(F) else F, np.ones(len(Y))])
+        del F
         planes = np.zeros((Y.shape[1], J.shape[1]))
         self.n_iter_ = np.zeros(Y.shape[1], dtype=int)
         has_positive, has_negative = (Y == 1).any(axis=0), (Y == 0).any(axis=0)
         self.constant_ = np.where(has_positive, 1 - has_negative, -1)  # 0 where there is a plane
         form = {k: v for k, v in self.get_params().items() if k not in _AFTER_FACTORISING}
-        for label in np.flatnonzero(self.constant_ == 0).tolist():
+        for label in track(np.flatnonzero(self.constant_ == 0).tolist(), "labels"):
             y = Y[:, label]
             planes[label], self.n_iter_[label] = self._fit_plane(label, J, y, shared, form)
         self._keep_planes(planes[:, :-1], planes[:, -1])
@@ -171,6 +187,8 @@ class SSMLTSVM(MLTSVM):
         The weight of fᵀLf, where L is the graph's Laplacian. At 0, the linear form is MLTSVM.
     n_neighbors : int
         Each row is joined to this many of its nearest.
+    max_exact : int
+        Above this many rows, neighbours are found by random projection trees, in n log n time.
 
     The other parameters, and the attributes, are those of :class:`MLTSVM`.
 
@@ -184,6 +202,7 @@ class SSMLTSVM(MLTSVM):
     True
     """
 
+    max_exact = MAX_EXACT
     _uses_unlabelled = True
 
     def __init__(
@@ -193,6 +212,7 @@ class SSMLTSVM(MLTSVM):
         c_graph: float = 0.02,
         *,
         n_neighbors: int = 5,
+        max_exact: int = MAX_EXACT,
         decision: str = "signed",
         kernel: str = "linear",
         gamma: float | str = "scale",
@@ -202,6 +222,7 @@ class SSMLTSVM(MLTSVM):
         tol: float = 1e-3,
         max_iter: int = 2000,
         at_least_one: bool | str = "auto",
+        verbose: bool = False,
         random_state: Any = 0,
     ) -> None:
         super().__init__(
@@ -216,18 +237,23 @@ class SSMLTSVM(MLTSVM):
             tol=tol,
             max_iter=max_iter,
             at_least_one=at_least_one,
+            verbose=verbose,
             random_state=random_state,
         )
         self.c_graph = c_graph
         self.n_neighbors = n_neighbors
+        self.max_exact = max_exact
 
     def _shared_penalty(self, X: Array, F: Array) -> Array | float:
         check_positive("c_graph", self.c_graph, also=(0,))
         check_count("n_neighbors", k := self.n_neighbors)
+        check_count("max_exact", limit := self.max_exact)
         if self.c_graph == 0:
             return 0.0
-        W = self._memo.reuse("graph", k, lambda: neighbour_graph(X, k))
-        FLF = self._memo.reuse("FᵀLF", (k, self._map_parameters()), lambda: roughness(W, F))
+        if X.shape[0] > limit:
+            self.approximations_["graph"] = "neighbours from random projection trees"
+        W = self._memo.reuse("graph", (k, limit), lambda: neighbour_graph(X, k, limit))
+        FLF = self._memo.reuse("FᵀLF", (k, limit, self._map_parameters()), lambda: roughness(W, F))
         return self.c_graph * FLF
 
 
@@ -239,8 +265,8 @@ class MLSTSVM(MLTSVM):
     c_structure : float
         The weight of wᵀΣw, where Σ sums the covariances of the clusters among a label's rows.
     n_clusters : int
-        Ward clusters for each label, or as many as it has distinct rows. Finding them takes
-        memory quadratic in the number of those rows.
+        Ward clusters for each label, or as many as it has distinct rows. They are found in a
+        sample of at most 5,000 of those rows.
 
     The other parameters, and the attributes, are those of :class:`MLTSVM`.
     """
@@ -261,6 +287,7 @@ class MLSTSVM(MLTSVM):
         tol: float = 1e-3,
         max_iter: int = 2000,
         at_least_one: bool | str = "auto",
+        verbose: bool = False,
         random_state: Any = 0,
     ) -> None:
         super().__init__(
@@ -275,6 +302,7 @@ class MLSTSVM(MLTSVM):
             tol=tol,
             max_iter=max_iter,
             at_least_one=at_least_one,
+            verbose=verbose,
             random_state=random_state,
         )
         self.c_structure = c_structure
@@ -284,6 +312,9 @@ class MLSTSVM(MLTSVM):
         check_positive("c_structure", self.c_structure, also=(0,))
         check_count("n_clusters", k := self.n_clusters)
         parameters = k, self._map_parameters()
+        if len(positives) > MAX_EXACT:
+            positives = positives[sample(len(positives), MAX_EXACT, 0)]
+            self.approximations_["clusters"] = f"among {MAX_EXACT:,} of a label's rows"
         scatter = self._memo.reuse(("Σ", label), parameters, lambda: _covariances(positives, k))
         return self.c_structure * scatter
 

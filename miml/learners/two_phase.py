@@ -4,24 +4,25 @@ from typing import Any
 
 from sklearn.base import clone
 from sklearn.metrics.pairwise import rbf_kernel
-from sklearn.utils import Tags, check_random_state
+from sklearn.utils import check_random_state
 
-from miml.bags import Array, take
-from miml.learners.base import Learner, seed_parameters
+from miml.bags import Array
+from miml.kernels import GaussianMap, gaussian_map
+from miml.learners.base import seed_parameters
 from miml.learners.elm import RELM
-from miml.learners.embedding import MedoidEmbedding, check_bags_or_distances
+from miml.learners.embedding import DistanceLearner, MedoidEmbedding
 from miml.learners.ensemble import GAEnsemble
 from miml.learners.search import SearchCV
-from miml.learners.svm import GramSVM
+from miml.learners.svm import N_LANDMARKS, FeatureSVM, GramSVM
 from miml.parameters import check_positive
+from miml.scale import MAX_EXACT
 from miml.stopwatch import stage
 
 
-class TwoPhaseLearner(Learner):
+class TwoPhaseLearner(DistanceLearner):
     """Embeds the labelled bags, then fits an ensemble of ``_member`` on them."""
 
     n_medoids: float | str
-    metric: str
     n_estimators: int
     weighting: str
     n_jobs: int | None
@@ -33,18 +34,15 @@ class TwoPhaseLearner(Learner):
     def _member_input(self, Z: Array, *, training: bool) -> Array:
         return Z
 
-    def _check_input(self, X: Any, *, reset: bool) -> Any:
-        return check_bags_or_distances(self, X, reset=reset)
-
-    def _restrict(self, X: Any, rows: Array) -> Any:
-        self.labelled_ = rows
-        return take(X, rows, rows if self.metric == "precomputed" else None)
-
     def _fit(self, X: Any, Y: Array) -> None:
         rng = check_random_state(self.random_state)
         seeds = rng.randint(2**31 - 1, size=2).tolist()
         self.embedding_ = MedoidEmbedding(
-            self.n_medoids, metric=self.metric, n_jobs=self.n_jobs, random_state=seeds[0]
+            self.n_medoids,
+            metric=self.metric,
+            max_exact=self.max_exact,
+            n_jobs=self.n_jobs,
+            random_state=seeds[0],
         ).set_output(transform="default")
         Z = self.embedding_.fit_transform(X, Y)
         self.n_medoids_ = self.embedding_.n_medoids_
@@ -55,24 +53,20 @@ class TwoPhaseLearner(Learner):
             self.weights_ = self.ensemble_.fit(self._member_input(Z, training=True), Y).weights_
         seconds |= self.ensemble_.stage_seconds_
         seconds["learner"] -= seconds["genetic algorithm"]
+        for part in (self.embedding_, self.ensemble_.estimators_[0]):
+            self.approximations_ |= getattr(part, "approximations_", {})
 
     def _scores(self, X: Any) -> Array:
-        Z = self.embedding_.transform(X[:, self.labelled_] if self.metric == "precomputed" else X)
+        Z = self.embedding_.transform(X)
         return self.ensemble_.decision_function(self._member_input(Z, training=False))
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = False
-        tags.input_tags.pairwise = self.metric == "precomputed"
-        return tags
 
 
 class MIMLELM(TwoPhaseLearner):
     """Multi-instance multi-label learning with extreme learning machines.
 
     Each bag becomes its distances to k medoid bags, and an ELM, or an ensemble of them, maps
-    those to label scores. Fitting takes memory quadratic in the number of bags, and time cubic
-    when k is searched for.
+    those to label scores. Up to ``max_exact`` bags, fitting takes memory quadratic in their number,
+    and time cubic when k is searched for. Beyond, both grow linearly.
 
     The defaults are the settings that work best. Those of Yin, Zhao, Li & Zhang 2016
     (doi:10.3390/app6060160) are ``MIMLELM("aic", metric="max", n_hidden=200, C=np.inf,
@@ -80,7 +74,7 @@ class MIMLELM(TwoPhaseLearner):
 
     Parameters
     ----------
-    n_medoids, metric, n_jobs
+    n_medoids, metric, max_exact, n_jobs
         As in :class:`~miml.MedoidEmbedding`.
     n_hidden : int
         Hidden units of each ELM (the paper's HN).
@@ -100,6 +94,8 @@ class MIMLELM(TwoPhaseLearner):
     at_least_one : bool or "auto"
         Whether ``predict`` gives the top label to a bag that would get none. ``"auto"`` does
         if every labelled training bag is known to have one.
+    verbose : bool
+        Show progress bars.
     random_state : int, RandomState or None
         Seeds the medoids, the hidden layers and the genetic algorithm.
 
@@ -111,6 +107,8 @@ class MIMLELM(TwoPhaseLearner):
     weights_ : ndarray of shape (n_estimators,)
     stage_seconds_ : dict
         The time that the fit spent on distances, clustering, the learner and the genetic algorithm.
+    approximations_ : dict
+        What was sampled or streamed, in words; empty after an exact fit.
 
     Examples
     --------
@@ -132,7 +130,9 @@ class MIMLELM(TwoPhaseLearner):
         n_estimators: int = 1,
         weighting: str = "ga",
         at_least_one: bool | str = "auto",
+        max_exact: int = MAX_EXACT,
         n_jobs: int | None = None,
+        verbose: bool = False,
         random_state: Any = None,
     ) -> None:
         self.n_medoids = n_medoids
@@ -143,7 +143,9 @@ class MIMLELM(TwoPhaseLearner):
         self.n_estimators = n_estimators
         self.weighting = weighting
         self.at_least_one = at_least_one
+        self.max_exact = max_exact
         self.n_jobs = n_jobs
+        self.verbose = verbose
         self.random_state = random_state
 
     def _member(self, Z: Array, Y: Array, rng: Any) -> Any:
@@ -177,7 +179,9 @@ class MIMLSVM(TwoPhaseLearner):
         ``"balanced"`` gives each label's positive and negative bags the same total cost.
     n_estimators : int
         With more than one, each member learns from a bootstrap resample of the bags.
-    n_medoids, metric, weighting, at_least_one, n_jobs, random_state
+    max_exact : int
+        With more bags, the medoids come from a sample, and the kernel is Nyström's approximation.
+    n_medoids, metric, weighting, at_least_one, n_jobs, verbose, random_state
         As in :class:`MIMLELM`, which also has the same fitted attributes.
 
     Examples
@@ -187,6 +191,8 @@ class MIMLSVM(TwoPhaseLearner):
     >>> MIMLSVM(random_state=0).fit(data.X, data.Y).n_medoids_
     20
     """
+
+    map_: GaussianMap | None = None
 
     def __init__(
         self,
@@ -199,7 +205,9 @@ class MIMLSVM(TwoPhaseLearner):
         n_estimators: int = 1,
         weighting: str = "ga",
         at_least_one: bool | str = "auto",
+        max_exact: int = MAX_EXACT,
         n_jobs: int | None = None,
+        verbose: bool = False,
         random_state: Any = None,
     ) -> None:
         self.n_medoids = n_medoids
@@ -210,14 +218,24 @@ class MIMLSVM(TwoPhaseLearner):
         self.n_estimators = n_estimators
         self.weighting = weighting
         self.at_least_one = at_least_one
+        self.max_exact = max_exact
         self.n_jobs = n_jobs
+        self.verbose = verbose
         self.random_state = random_state
 
-    def _member(self, Z: Array, Y: Array, rng: Any) -> GramSVM:
-        return GramSVM(self.C, self.class_weight)
+    def _member(self, Z: Array, Y: Array, rng: Any) -> Any:
+        check_positive("gamma", self.gamma)
+        self.map_ = None
+        if len(Z) <= self.max_exact:
+            return GramSVM(self.C, self.class_weight)
+        count = min(N_LANDMARKS, self.max_exact)
+        self.map_ = gaussian_map(Z, self.gamma / self.n_medoids_, count, rng)
+        self.approximations_["kernel"] = f"Nyström features from {count:,} landmarks"
+        return FeatureSVM(self.C, self.class_weight)
 
     def _member_input(self, Z: Array, *, training: bool) -> Array:
+        if self.map_:
+            return self.map_.features(Z)
         if training:
-            check_positive("gamma", self.gamma)
             self.training_rows_ = Z
         return rbf_kernel(Z, self.training_rows_, gamma=self.gamma / self.n_medoids_)

@@ -14,6 +14,8 @@ from miml.study.tables import SPOKEN
 HOLDS, FAILS, INCONCLUSIVE, UNTESTED = "holds", "does not hold", "inconclusive", "cannot be tested"
 CLAIM, PRINT, OURS = "claim", "print", "ours"
 
+TestSize = float | Mapping[str, float]
+
 
 class Finding(NamedTuple):
     """A claim in our words, what we measured, the verdict that follows, and the printed value.
@@ -55,19 +57,21 @@ def best(merit: pd.DataFrame) -> pd.Series:
     return merit[merit.mean().idxmax()]
 
 
-def intervals(advantages: Mapping[str, Any], test_size: float) -> pd.DataFrame:
+def intervals(advantages: Mapping[str, Any], test_size: TestSize) -> pd.DataFrame:
     """For each case, a corrected resampled interval; together they have 95% confidence.
 
     ``advantages`` maps a case to its paired differences over splits, positive in the claim's
-    favour. The confidence is shared among the cases by Bonferroni's rule.
+    favour. The confidence is shared among the cases by Bonferroni's rule. ``test_size`` may be
+    given by case.
     """
     confidence = 1 - 0.05 / len(advantages)
-    found = [corrected_interval(d, test_size, confidence=confidence) for d in advantages.values()]
+    sizes = test_size if isinstance(test_size, Mapping) else dict.fromkeys(advantages, test_size)
+    found = [corrected_interval(d, sizes[c], confidence=confidence) for c, d in advantages.items()]
     return pd.DataFrame(found, index=list(advantages))
 
 
 def in_every_case(
-    claim: str, advantages: Mapping[str, Any], test_size: float, **fields: Any
+    claim: str, advantages: Mapping[str, Any], test_size: TestSize, **fields: Any
 ) -> Finding:
     """Judge a claim that is made for all cases. ``fields`` are the finding's optional ones.
 

@@ -16,12 +16,12 @@ from miml.datasets.dataset import Dataset
 from miml.datasets.files import locate
 from miml.datasets.registry import REGISTRY
 from miml.parameters import check_choice
-from miml.study import claims, ledger, paths, plots, runner, staleness
+from miml.study import claims, ledger, paths, plots, runner, staleness, workers
 from miml.study.machine import describe_machine
 from miml.study.protocols import Splitter
 from miml.study.runner import Source
 from miml.study.runs import Run
-from miml.study.store import Store
+from miml.study.store import Store, locked
 from miml.study.tables import Table, read_csv, write_csv
 
 T = TypeVar("T")
@@ -32,9 +32,11 @@ PROFILES = ("quick", "stored", "paper")
 class Experiment:
     """One notebook's access to data, results and output files.
 
-    ``name`` is the notebook's file name without its extension. ``profile``, ``out``, ``fresh``
-    and ``n_jobs`` are its parameters, as docs/notebooks.md describes them. ``benchmarks`` are the
-    data sets that it wants; the quick profile uses ``stand_ins`` if it can get none of them.
+    ``name`` is the notebook's file name without its extension. ``profile``, ``out``, ``fresh``,
+    ``n_jobs`` and ``scheduler`` are its parameters, as docs/notebooks.md describes them.
+    ``benchmarks`` are the data sets that it wants; the quick profile uses ``stand_ins`` if it can
+    get none of them. ``notice`` is a heading and a text to open the page with, in place of the
+    profile's.
     """
 
     def __init__(
@@ -46,17 +48,21 @@ class Experiment:
         n_jobs: int,
         benchmarks: Iterable[str] | str = (),
         stand_ins: Iterable[Source] = (),
+        *,
+        scheduler: str | None = None,
+        notice: tuple[str, str] | None = None,
     ) -> None:
         check_choice("profile", profile, PROFILES)
         check_choice("fresh", str(fresh).lower(), ("true", "false"))  # papermill may pass text
         if profile == "paper" and not paths.IS_CHECKOUT:
             raise ValueError("The paper profile rewrites the compendium; run it in a git clone.")
         self.name, self.profile, self.n_jobs = name, profile, n_jobs
+        self._scheduler, self._own_notice = scheduler, notice
         self.out = Path(out).expanduser() if out else paths.reports() / "by-hand"
         self.results = self.out / "results" if profile == "quick" else paths.RESULTS
         self._runs: list[Run] = []
         self._used: dict[str, Source] = {}
-        self._measures: dict[str, Callable[[], pd.DataFrame]] = {}
+        self._measures: dict[str, tuple[Callable[[], pd.DataFrame], float]] = {}
 
         wanted = runner.by_name(
             benchmarks.split(",") if isinstance(benchmarks, str) else benchmarks
@@ -84,7 +90,9 @@ class Experiment:
         return list(self._sources)
 
     def _notice(self, wanted: list[str]) -> str:
-        if not wanted:
+        if self._own_notice:
+            head, text = self._own_notice
+        elif not wanted:
             head, text = "Generated example.", "This page uses no benchmark data."
         elif self.profile != "quick":
             head, text = "Full study.", "The papers' protocols, on the benchmark data."
@@ -105,11 +113,11 @@ class Experiment:
         """A setting that the quick profile makes smaller."""
         return quick if self.profile == "quick" else full
 
-    def machine(self) -> None:
+    def machine(self, threads: str = "one thread") -> None:
         """Say what the timed runs were made on."""
         found = self.measure("machine", lambda: pd.DataFrame([describe_machine()]), False).iloc[0]
         text = "; ".join(f"{name}: {value}" for name, value in found.items())
-        display(HTML(f"<p class='note'>Timed on one thread. {escape(text)}.</p>"))
+        display(HTML(f"<p class='note'>Timed on {threads}. {escape(text)}.</p>"))
 
     def load(self, name: str) -> Dataset:
         """A data set in use. Call this only inside a function given to :meth:`measure`."""
@@ -135,7 +143,8 @@ class Experiment:
                     raise self._not_stored(f"{run.method} on {run.dataset}, split {run.split}")
         self._runs += runs
         self._used |= sources
-        rows = runner.complete(runs, sources, self._store, 1 if timed else self.n_jobs, True)
+        n_jobs, scheduler = (1, None) if timed else (self.n_jobs, self._scheduler)
+        rows = runner.complete(runs, sources, self._store, n_jobs, True, scheduler)
         return runner.as_frame(runs, rows)
 
     def _choose(self, datasets: Iterable[Source]) -> dict[str, Source]:
@@ -144,11 +153,16 @@ class Experiment:
         )
 
     def measure(
-        self, name: str, compute: Callable[[], pd.DataFrame], repeatable: bool = True
+        self,
+        name: str,
+        compute: Callable[[], pd.DataFrame],
+        repeatable: bool = True,
+        tolerance: float = 1e-8,
     ) -> pd.DataFrame:
         """The columns that ``compute`` returns; the stored profile reads them without the data.
 
         What is not ``repeatable``, such as the name of the machine, is never checked for staleness.
+        ``tolerance`` is how far a number may move before it counts as stale.
         """
         path = self.results / f"{self.name}.{name}.csv"
         if self.profile != "stored":
@@ -156,7 +170,7 @@ class Experiment:
         elif not path.exists():
             raise self._not_stored(name)
         if repeatable:
-            self._measures[path.name] = compute
+            self._measures[path.name] = compute, tolerance
         return read_csv(path)
 
     def _not_stored(self, what: str) -> LookupError:
@@ -216,9 +230,9 @@ class Experiment:
         stale = []
         if self.profile == "stored" and not unavailable(self._sources, download=False):
             stale += staleness.stale_rows(self._runs, self._used, self._store, self.n_jobs)
-            for file, compute in self._measures.items():
-                stale += staleness.stale_table(self.results / file, compute())
-        runner.stop_workers()
+            for file, (compute, tolerance) in self._measures.items():
+                stale += staleness.stale_table(self.results / file, compute(), tolerance)
+        workers.stop_workers()
         if stale:
             remedy = f"miml reproduce --profile paper --fresh --only {self.name}"
             raise AssertionError("\n".join([f"Stored results are stale; run: {remedy}", *stale]))
@@ -238,5 +252,6 @@ def unavailable(names: Iterable[str], *, download: bool) -> dict[str, str]:
 
 def clear(results: Path, name: str) -> None:
     """Delete what the notebook ``name`` has stored in the folder ``results``."""
-    for path in [results / f"{name}.csv", *results.glob(f"{name}.*.csv")]:
-        path.unlink(missing_ok=True)
+    with locked(store := results / f"{name}.csv"):
+        for path in [store, *results.glob(f"{name}.*.csv")]:
+            path.unlink(missing_ok=True)

@@ -18,6 +18,10 @@ COLOURS = {
     "MIMLSVMPlus": ORANGE,
     "SS-MLTSVM": GREEN,
     "MLTSVM": PURPLE,
+    "KernelELMCV": "black",
+    "MIMLSVM": RED,
+    "MIMLkNN": SKY,
+    "MIMLRBF": "#882255",
     "Label frequency": GREY,
 }
 

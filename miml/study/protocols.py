@@ -130,6 +130,18 @@ class Folds:
         return Split(train[:used], test, np.where(hidden, np.nan, Y[train])[:used])
 
 
+def from_name(name: str, n_splits: int, seed: int) -> Holdout | Folds:
+    """The protocol whose ``name`` is this."""
+    kind, *words = name.removesuffix(" timed").split()
+    settings = {key: float(value) for key, _, value in (word.partition("=") for word in words)}
+    if kind == "holdout":
+        return Holdout(n_splits, settings["test_size"], seed)
+    if kind != "folds":
+        raise ValueError(f"{name!r} is neither a Holdout nor a Folds.")
+    n_folds = int(settings.pop("n_folds"))
+    return Folds(n_folds, **settings, first=n_splits if n_splits < n_folds else None, seed=seed)
+
+
 @dataclass(frozen=True)
 class Copies:
     """Random 1:1 splits whose halves are each repeated ``copies`` times, for timing.

@@ -1,8 +1,11 @@
 """Running the notebooks through papermill, and publishing the report when all have succeeded."""
 
+import ast
 import shutil
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from difflib import get_close_matches
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -12,45 +15,85 @@ import papermill
 from miml.datasets.registry import REGISTRY
 from miml.study import pages, paths
 from miml.study.experiment import clear, unavailable
+from miml.study.store import locked
 
 _WORK = "unfinished"
 
 
 def reproduce(
-    profile: str, fresh: bool, out: Path | None, only: Sequence[str], n_jobs: int
+    profile: str,
+    fresh: bool,
+    out: Path | None,
+    only: Sequence[str],
+    given: Mapping[str, str],
+    **workers: Any,
 ) -> Path:
     """Run the notebooks, and return the path of the report's first page.
 
+    ``given`` holds parameters as they were typed; ``workers`` are ``n_jobs`` and ``scheduler``.
     The report is built in ``out/unfinished``, so a failure leaves the last good one in place.
     """
     overview, *studies = sorted(paths.NOTEBOOKS.glob("[0-9]*.ipynb"))
     chosen = _select([overview, *studies], only)
+    settings = workers | _parse(given, chosen, profile)
     out = (out or paths.reports()).expanduser().resolve()
     if out == paths.ROOT or out.is_relative_to(paths.ROOT / "data"):
         raise ValueError(f"--out {out} would overwrite the compendium's own files.")
-    if profile == "paper":
-        _prepare_paper_run(chosen, fresh)
+    shown = [path for path in studies if path in chosen or profile == "paper"]
+    if not shown or not all("_your_" in path.name for path in shown):
+        shown.append(overview)  # last, because it sums up the others
 
-    work = out / _WORK
-    shutil.rmtree(work, ignore_errors=True)
-    work.mkdir(parents=True)
-    shown = [path for path in studies if path in chosen or profile == "paper"] + [overview]
-    executed = {}
-    for number, path in enumerate(shown, start=1):  # the overview sums up the others
-        print(f"[{number}/{len(shown)}] {path.stem}", file=sys.stderr, flush=True)
-        options = {"out": str(work), "n_jobs": n_jobs}
-        if profile == "paper" and path in chosen:
-            _execute(path, work, profile="paper", **options)
-        notebook = _execute(path, work, profile=profile.replace("paper", "stored"), **options)
-        executed[path.stem] = notebook
+    with locked(work := out / _WORK):
         if profile == "paper":
-            nbformat.write(notebook, path)
-
-    pages.write_site(dict(sorted(executed.items())), work)
-    shutil.rmtree(work / "notebooks")
-    shutil.copytree(work, out, dirs_exist_ok=True)
-    shutil.rmtree(work)
+            _prepare_paper_run(chosen, fresh)
+        shutil.rmtree(work, ignore_errors=True)
+        work.mkdir()
+        executed = {}
+        for number, path in enumerate(shown, start=1):
+            print(f"[{number}/{len(shown)}] {path.stem}", file=sys.stderr, flush=True)
+            options = {k: v for k, v in settings.items() if k in _defaults(path)}
+            if profile == "paper" and path in chosen:
+                _execute(path, work, profile="paper", **options)
+            notebook = _execute(path, work, profile=profile.replace("paper", "stored"), **options)
+            executed[path.stem] = notebook
+            if profile == "paper":
+                nbformat.write(notebook, path)
+        pages.write_site(dict(sorted(executed.items())), work)
+        shutil.rmtree(work / "notebooks")
+        shutil.copytree(work, out, dirs_exist_ok=True)
+        shutil.rmtree(work)
     return out / "index.html"
+
+
+@cache
+def _defaults(path: Path) -> dict[str, Any]:
+    """A notebook's parameters."""
+    cells = nbformat.read(path, as_version=4).cells
+    source = next(cell.source for cell in cells if "parameters" in cell.metadata.get("tags", ()))
+    lines: list[Any] = ast.parse(source).body
+    return {line.targets[0].id: ast.literal_eval(line.value) for line in lines}
+
+
+def _parse(given: Mapping[str, str], notebooks: list[Path], profile: str) -> dict[str, Any]:
+    """Check the names, which papermill does not, and read whole numbers where those belong."""
+    known = {name: value for path in notebooks for name, value in _defaults(path).items()}
+    parsed: dict[str, Any] = dict(given)
+    for name, text in given.items():
+        if name in ("profile", "out", "fresh", "n_jobs", "scheduler"):
+            raise ValueError(f"Set {name} with --{name.replace('_', '-')}, not as a parameter.")
+        if name not in known:
+            near = get_close_matches(name, known, 1)
+            hint = f"Did you mean {near[0]}?" if near else f"They have: {', '.join(known)}."
+            raise ValueError(f"None of these notebooks has a parameter {name}. {hint}")
+        if profile == "paper":
+            raise ValueError(
+                "The paper profile takes its parameters from the notebooks; edit those."
+            )
+        if type(known[name]) is int or name.startswith("n_"):
+            if not text.isdecimal():
+                raise ValueError(f"The parameter {name} must be a whole number; got {text!r}.")
+            parsed[name] = int(text)
+    return parsed
 
 
 def _select(notebooks: list[Path], only: Sequence[str]) -> list[Path]:
@@ -78,7 +121,7 @@ def _execute(path: Path, work: Path, **parameters: Any) -> Any:
         papermill.execute_notebook(
             path,
             partial,
-            parameters,
+            {"out": str(work), **parameters},
             kernel_name="python3",
             progress_bar=False,
             stderr_file=sys.stderr,  # carries the runner's progress bar to the terminal

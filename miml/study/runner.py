@@ -1,24 +1,25 @@
 """The runner: methods × data sets × splits, in parallel, into a store that it can resume."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import nullcontext
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from joblib import Parallel, delayed, parallel_config
-from joblib.externals.loky import get_reusable_executor
 from tqdm import tqdm
 
-from miml.bags import Array
 from miml.datasets.dataset import Dataset, checksum
 from miml.datasets.registry import REGISTRY, load
 from miml.distances import KINDS, hausdorff_distances
-from miml.learners.two_phase import TwoPhaseLearner
+from miml.learners.embedding import DistanceLearner
 from miml.parameters import check_choice
+from miml.scale import MAX_EXACT
 from miml.study.protocols import Holdout, Splitter
-from miml.study.runs import Run, perform
+from miml.study.runs import Run
 from miml.study.store import COLUMNS, Store
+from miml.study.stored import rivals
+from miml.study.workers import Payload, Tasks, compute
 
 Source = str | Dataset
 Rows = dict[str, dict[str, Any]]
@@ -29,8 +30,10 @@ def compare(
     datasets: Iterable[Source] | Source,
     protocol: Splitter | None = None,
     *,
+    against: bool | Iterable[str] = False,
     store: str | Path | None = None,
     n_jobs: int | None = -1,
+    scheduler: str | None = None,
     progress: bool = True,
 ) -> pd.DataFrame:
     """Run every method on every split of every data set, and return one row to a run.
@@ -41,11 +44,18 @@ def compare(
         A ``random_state`` left at None gets a seed that belongs to the split.
     datasets : list of names for ``datasets.load``, or of ``Dataset`` objects
     protocol : Holdout or Folds, optional
-        By default 30 random 1:1 splits.
+        By default 30 random 1:1 splits or, with ``against``, each data set's on the leaderboard.
+    against : bool or list of str
+        Also return the compendium's stored rows for the same splits, without computing them: those
+        of all methods, or of the methods named.
     store : path of a CSV file, optional
         Each row is appended as it finishes, and rows already there are not computed again.
+        A file that another study is writing to raises an error.
     n_jobs : int
         Worker processes of one thread each; -1 for one per core. Results do not depend on it.
+    scheduler : str, optional
+        The address of a Dask scheduler, whose workers then do the runs. An active joblib ``"dask"``
+        backend is used too.
     progress : bool
         Show a bar with the time remaining.
 
@@ -58,11 +68,22 @@ def compare(
     0  digit_bags    SVM      0     254
     1  digit_bags    SVM      1     254
     """
-    sources = by_name(datasets)
-    runs = plan(lambda _: methods, sources, [protocol or Holdout()])
-    return as_frame(
-        runs, complete(runs, sources, Store(store) if store else None, n_jobs, progress)
-    )
+    sources, runs, theirs = by_name(datasets), [], []
+    for name, source in sources.items():
+        splitter = protocol or Holdout()
+        if against:
+            splitter, found = rivals(name, _checksum(source), protocol, against)
+            theirs += found
+        runs += plan(lambda _: methods, {name: source}, [splitter])
+    for name in {row["method"] for row in theirs}.intersection(methods):
+        raise ValueError(f"A stored method is named {name!r} too; give yours another name.")
+    rows = complete(runs, sources, Store(store) if store else None, n_jobs, progress, scheduler)
+    ours = [rows[run.key] | run.identity for run in runs]
+    return pd.DataFrame(ours + theirs, columns=list(COLUMNS))
+
+
+def _checksum(source: Source) -> str:
+    return REGISTRY[source].checksum if isinstance(source, str) else checksum(source)
 
 
 def by_name(datasets: Iterable[Source] | Source) -> dict[str, Source]:
@@ -92,7 +113,7 @@ def plan(
     """List the runs of a study. This needs no data file."""
     runs, protocols = [], list(protocols)
     for name, source in sources.items():
-        digest = REGISTRY[source].checksum if isinstance(source, str) else checksum(source)
+        digest = _checksum(source)
         if not isinstance(methods := methods_for(name), Mapping):
             raise TypeError("methods must be a dict from a name to an estimator.")
         runs += [
@@ -110,44 +131,50 @@ def complete(
     store: Store | None,
     n_jobs: int | None,
     progress: bool,
+    scheduler: str | None = None,
 ) -> Rows:
     """Compute the rows that ``store`` lacks, and return all rows by key."""
     rows = store.rows if store else {}
-    # Splits go outermost: cheap and costly runs then mix evenly, which steadies the time estimate.
-    pending = {r.key: r for r in sorted(runs, key=lambda r: r.split) if r.key not in rows}
-    if not pending:
+    if all(run.key in rows for run in runs):
         return rows
-    data = {name: resolve(sources[name]) for name in {run.dataset for run in pending.values()}}
-    bar = tqdm(total=len(pending), unit="run", smoothing=0, mininterval=1, disable=not progress)
-    with bar, parallel_config(backend="loky", inner_max_num_threads=1):
-        tasks = list(_tasks(pending.values(), data))
-        for row in Parallel(n_jobs, return_as="generator_unordered", batch_size=1)(tasks):
+    with store.writing() if store else nullcontext():
+        # Splits go outermost: cheap and costly runs then mix, which steadies the time estimate.
+        pending = [run for run in sorted(runs, key=lambda run: run.split) if run.key not in rows]
+        tasks = _tasks(pending, sources)
+        bar = tqdm(total=len(tasks), unit="run", smoothing=0, mininterval=1, disable=not progress)
+
+        def keep(row: dict[str, Any]) -> None:
             if store:
                 store.add(row)
             rows[row["key"]] = row
             bar.update()
+
+        with bar:
+            compute(tasks, keep, n_jobs, scheduler)
     return rows
 
 
-def _tasks(runs: Iterable[Run], data: Mapping[str, Dataset]) -> Iterator[Any]:
+def _tasks(runs: Iterable[Run], sources: Mapping[str, Source]) -> Tasks:
     """Distances between bags use no label, so each data set's are measured once for all runs."""
 
     @cache
-    def distances(name: str, kind: str) -> Array:
-        return hausdorff_distances(data[name].X, kind=kind)
+    def payload(name: str, kind: str | None) -> Payload:
+        if kind is None:
+            data = resolve(sources[name])
+            return Payload(data.X, data.Y, False)
+        plain = payload(name, None)
+        return Payload(hausdorff_distances(plain.X, kind=kind), plain.Y, True)
 
+    tasks = {}
     for run in runs:
-        X, Y, model = data[run.dataset].X, data[run.dataset].Y, run.estimator
-        ours = isinstance(model, TwoPhaseLearner) and type(model).__module__.startswith("miml.")
-        shared = ours and isinstance(X, list) and model.metric in KINDS and not run.timed
-        yield delayed(perform)(
-            run, distances(run.dataset, model.metric) if shared else X, Y, shared
+        X, model = payload(run.dataset, None).X, run.estimator
+        ours = isinstance(model, DistanceLearner) and type(model).__module__.startswith("miml.")
+        shared = ours and isinstance(X, list) and len(X) <= MAX_EXACT and model.metric in KINDS
+        tasks[run.key] = (
+            run,
+            payload(run.dataset, model.metric if shared and not run.timed else None),
         )
-
-
-def stop_workers() -> None:
-    """End the idle worker processes, which joblib otherwise keeps for the next study."""
-    get_reusable_executor(reuse=True).shutdown()
+    return tasks
 
 
 def as_frame(runs: list[Run], rows: Rows) -> pd.DataFrame:

@@ -1,6 +1,7 @@
 """One run: a method fitted and scored on one split of one data set."""
 
 import json
+import re
 import warnings
 from dataclasses import dataclass
 from functools import cached_property
@@ -21,6 +22,7 @@ from miml.study.protocols import Splitter
 from miml.threads import one_blas_thread
 
 _FITTED = ("n_medoids_", "best_params_")  # recorded when an estimator has them
+_NO_NAN = r"(?i)\bnan\b|label type|finite"  # how estimators word their refusal
 _warmed_up: set[str] = set()
 
 
@@ -83,7 +85,7 @@ def _measure(run: Run, X: Any, Y: Array, precomputed: bool) -> dict[str, Any]:
     X_train, X_test = (take(X, rows, train if pairwise else None) for rows in (train, test))
 
     start = perf_counter()
-    model.fit(X_train, Y_train if np.isnan(Y_train).any() else Y_train.astype(int))
+    _fit(model, X_train, Y_train, pairwise)
     fitted = perf_counter()
     scores = metrics.label_scores(model, X_test)
     scored = perf_counter()
@@ -100,6 +102,18 @@ def _measure(run: Run, X: Any, Y: Array, precomputed: bool) -> dict[str, Any]:
         "predict_seconds": round(scored - fitted, 5),
         "fitted": json.dumps(choices, default=describe),
     }
+
+
+def _fit(model: Any, X: Any, Y: Array, pairwise: bool) -> None:
+    """An estimator that refuses unknown labels learns from the fully labelled examples."""
+    complete = np.flatnonzero(~np.isnan(Y).any(axis=1))
+    try:
+        model.fit(X, Y.astype(int) if len(complete) == len(Y) else Y)
+    except ValueError as error:
+        if not 0 < len(complete) < len(Y) or pairwise or not re.search(_NO_NAN, str(error)):
+            raise
+        model.fit(take(X, complete), Y[complete].astype(int))
+        warnings.warn("It refuses NaN labels, so it got the fully labelled rows.", stacklevel=2)
 
 
 def _score(Y: Array, scores: Array, seen: Array, seed: int) -> dict[str, float]:

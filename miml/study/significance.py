@@ -1,11 +1,10 @@
 """Friedman and Holm tables for a notebook: from a paper's printed values, and from our results."""
 
 from collections.abc import Mapping
+from typing import Any
 
-import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 
 from miml import stats
 from miml.study import claims, paths
@@ -101,8 +100,10 @@ def tested(merits: Merits, control: str, caption: str) -> Table:
     return Table(cells, caption, note, bold, values)
 
 
-def diagrams(merits: Merits) -> Figure:
-    """A critical-difference diagram for each measure, two to a row."""
+def diagrams(merits: Merits) -> Any:
+    """A figure with a critical-difference diagram for each measure, two to a row."""
+    import matplotlib.pyplot as plt
+
     rows, k = (len(merits) + 1) // 2, next(iter(merits.values())).shape[1]
     figure, axes = plt.subplots(rows, 2, figsize=(11, rows * (1.4 + 0.13 * k)), squeeze=False)
     for ax, (measure, table) in zip(axes.flat, merits.items(), strict=False):

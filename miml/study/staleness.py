@@ -45,11 +45,13 @@ def stale_rows(
     ]
 
 
-def stale_table(path: Path, fresh: pd.DataFrame) -> list[str]:
+def stale_table(path: Path, fresh: pd.DataFrame, tolerance: float) -> list[str]:
     """Compare a stored table with the same one just computed."""
     fresh = pd.read_csv(io.StringIO(fresh.to_csv(index=False)))
     try:
-        pd.testing.assert_frame_equal(read_csv(path), fresh, check_dtype=False, rtol=1e-6)
+        pd.testing.assert_frame_equal(
+            read_csv(path), fresh, check_dtype=False, rtol=1e-6, atol=tolerance
+        )
     except AssertionError as error:
         return [f"{path.name}: {error}"]
     return []

@@ -3,8 +3,12 @@
 import csv
 import io
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
+
+from filelock import FileLock, Timeout
 
 from miml import metrics
 
@@ -41,12 +45,41 @@ def as_csv_text(value: Any) -> Any:
     return f"'{value}" if isinstance(value, str) and value.startswith(_FORMULA) else value
 
 
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Keep other studies from writing to ``path``. A killed process leaves no lock behind."""
+    path = path.resolve()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(path.with_name(f".{path.name}.lock"))
+    try:
+        lock.acquire(timeout=1)
+    except Timeout:
+        message = f"{path} is in use by another study. Wait until it ends, or write elsewhere."
+        raise RuntimeError(message) from None
+    try:
+        yield
+    finally:
+        with suppress(OSError):  # on Windows, releasing removes the file
+            Path(lock.lock_file).unlink()
+        lock.release()
+
+
 class Store:
     """The rows of the file at ``path``, by key. Opening it changes nothing on disk."""
 
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path)
         self.rows: dict[str, dict[str, Any]] = {}
+        self._load()
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """Lock the file, and take in the rows that others have added since it was opened."""
+        with locked(self.path):
+            self._load()
+            yield
+
+    def _load(self) -> None:
         self._torn = 0  # bytes of an unfinished last line, left by a killed process
         content = self.path.read_bytes() if self.path.exists() else b""
         lines = content.removeprefix(b"\xef\xbb\xbf").splitlines(keepends=True)

@@ -1,5 +1,6 @@
 """Tables for readers: one object that shows as HTML and saves as CSV and LaTeX."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from html import escape
@@ -19,6 +20,13 @@ TITLES = {
     "ranking_loss": "Ranking loss ↓",
     "hamming_loss": "Hamming loss ↓",
 }
+PROTEIN_TITLES = {
+    "fmax": "Fmax ↑",
+    "aupr_micro": "Micro AUPR ↑",
+    "aupr_macro": "Macro AUPR ↑",
+    "f1_micro": "Micro F1 ↑",
+    "f1_macro": "Macro F1 ↑",
+}
 SPOKEN = {metric: title[:-2].lower() for metric, title in TITLES.items()}
 
 _LATEX = str.maketrans(
@@ -31,10 +39,15 @@ _LATEX = str.maketrans(
 )
 
 
+def _html(text: str) -> str:
+    """Escaped, and with what would open a formula in JupyterLab kept apart from its end."""
+    return re.sub(r"[$\\]", r"<span>\g<0></span>", escape(text))
+
+
 def mean_and_sd(values: pd.Series, digits: int = 3) -> str:
     """For example ``0.812 ± 0.009``, with the sample standard deviation."""
     spread = f" ± {values.std():.{digits}f}" if values.count() > 1 else ""
-    return f"{values.mean():.{digits}f}{spread}"
+    return f"{values.mean():.{digits}f}{spread}" if values.count() else ""
 
 
 def write_csv(frame: pd.DataFrame, path: Path) -> None:
@@ -96,18 +109,18 @@ class Table:
         return f"{self.caption}\n{self.cells.fillna('').to_string()}"
 
     def _repr_html_(self) -> str:
-        lines = [f"<p class='caption'><b>{escape(self.caption)}</b></p>", "<table>", "<thead>"]
+        lines = [f"<p class='caption'><b>{_html(self.caption)}</b></p>", "<table>", "<thead>"]
         for head in self._head():
-            cells = "".join(f"<th colspan='{span}'>{escape(text)}</th>" for text, span in head)
+            cells = "".join(f"<th colspan='{span}'>{_html(text)}</th>" for text, span in head)
             lines.append(f"<tr>{cells}</tr>")
         lines.append("</thead><tbody>")
         for name, row in self._body():
-            texts = [f"<b>{escape(text)}</b>" if bold else escape(text) for text, bold in row]
+            texts = [f"<b>{_html(text)}</b>" if bold else _html(text) for text, bold in row]
             cells = "".join(f"<td>{text}</td>" for text in texts)
             rule = " class='rule'" if name in self.rules else ""
-            lines.append(f"<tr{rule}><th>{escape(name)}</th>{cells}</tr>")
+            lines.append(f"<tr{rule}><th>{_html(name)}</th>{cells}</tr>")
         lines.append("</tbody></table>")
-        return "\n".join(lines + [f"<p class='note'>{escape(self.note)}</p>"] * bool(self.note))
+        return "\n".join(lines + [f"<p class='note'>{_html(self.note)}</p>"] * bool(self.note))
 
     def to_latex(self) -> str:
         """A ``table`` environment; it needs the booktabs and graphicx packages."""

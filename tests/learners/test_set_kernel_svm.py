@@ -5,7 +5,7 @@ from scipy.spatial.distance import cdist
 from sklearn.svm import SVC
 
 from miml import MIMLSVMPlus, datasets
-from miml.kernels import set_kernel
+from miml.set_kernel import set_kernels
 
 
 def slow(bags, other, gamma):
@@ -16,7 +16,7 @@ def slow(bags, other, gamma):
 def test_the_kernel_across_tiles(offset):
     rng = np.random.default_rng(0)
     bags = [offset + rng.normal(size=(n, 3)) for n in [1, 600, 5, 418, 1, 30]]
-    assert_allclose(set_kernel(bags, bags[1:], 0.4), slow(bags, bags[1:], 0.4), rtol=1e-8)
+    assert_allclose(set_kernels(bags, bags[1:], 0.4)[0], slow(bags, bags[1:], 0.4), rtol=1e-8)
 
 
 def test_it_is_a_rebalanced_svm_on_that_kernel():

@@ -1,0 +1,79 @@
+"""What ``miml fit`` and ``miml predict`` do."""
+
+import sys
+from pathlib import Path
+from time import perf_counter
+from typing import Any
+
+import miml
+from miml.datasets.dataset import Dataset
+from miml.datasets.reader import read
+from miml.learners.embedding import DistanceLearner
+from miml.practice.model import Model, common_labels, is_unlabelled
+from miml.practice.storage import load_model, replacing, save_model
+from miml.progress import showing
+from miml.study.tables import write_csv
+
+_GAUSSIAN = ("SSMLTSVM", "MLTSVM")  # their kernel form is the more accurate
+
+
+def fit(
+    source: str, labels: str | None, out: Path, name: str, min_count: int, seed: int, **options: Any
+) -> None:
+    """Read, fit and save."""
+    _check_target(out, source, labels)
+    found = read(source, labels, **options)
+    data, learner = common_labels(found, min_count), getattr(miml, name)()
+    if name != "KernelELMCV" and isinstance(learner, DistanceLearner) != isinstance(data.X, list):
+        raise ValueError(f"{name} does not take {_unit(data)}; choose another `learner`.")
+    settings = {"random_state": seed} | ({"kernel": "rbf"} if name in _GAUSSIAN else {})
+    learner.set_params(**{k: v for k, v in settings.items() if k in learner.get_params()})
+    _say(
+        f"Read {len(data.Y):,} {_unit(data)} ({is_unlabelled(data).sum():,} unlabelled), "
+        f"{len(data.feature_names):,} features ({len(data.categories):,} nominal) and "
+        f"{len(found.label_names):,} labels."
+    )
+    if dropped := len(found.label_names) - len(data.label_names):
+        _say(f"Labels left out for having fewer than {min_count} examples: {dropped:,}.")
+    _say(f"Fitting {name}.")
+    start = perf_counter()
+    with showing(sys.stderr.isatty()):
+        model = Model(learner).fit(data)
+    for part, how in model.learner.approximations_.items():
+        _say(f"Approximated the {part}: {how}.")
+    save_model(model, out)
+    _say(f"Saved {out} after {perf_counter() - start:.1f} s.")
+
+
+def predict(model_path: Path, source: str, out: Path, **options: Any) -> None:
+    """Load, read, predict and write."""
+    _check_target(out, source, model_path)
+    if not isinstance(model := load_model(model_path), Model):
+        raise ValueError(
+            f"{model_path} holds a bare {type(model).__name__}, with no names of features. "
+            "Use it from Python, or make a model with miml fit."
+        )
+    data = model.read(source, **options)
+    with showing(sys.stderr.isatty()):
+        table = model.table(data)
+    with replacing(out) as draft:
+        write_csv(table, draft)
+    _say(f"Wrote predictions for {len(table):,} {'bags' if model.takes_bags else 'rows'} to {out}.")
+
+
+def _check_target(out: Path, *inputs: Any) -> None:
+    """Fail before the work, not after it."""
+    for given in filter(None, inputs):
+        for path in (Path(given), Path(str(given).rpartition("#")[0])):
+            if out.is_file() and path.is_file() and out.samefile(path):
+                raise ValueError(f"`out` would overwrite the input {path}.")
+    if out.is_dir():
+        raise IsADirectoryError(f"{out} is a folder; give the name of a file in `out`.")
+
+
+def _unit(data: Dataset) -> str:
+    return "bags" if isinstance(data.X, list) else "rows"
+
+
+def _say(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
