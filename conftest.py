@@ -28,6 +28,11 @@ def benchmark():
 
 
 def pytest_runtest_setup(item):
-    """A notebook's check of its stored rows is silent without the data; report that as a skip."""
-    if hasattr(item, "cell") and "verify" in item.cell.metadata.get("tags", ()):
+    """A notebook's check of its stored rows is silent without the data; report that as a skip.
+
+    The researcher's notebook computes on the data, so all of it is skipped.
+    """
+    if not hasattr(item, "cell"):
+        return
+    if "verify" in item.cell.metadata.get("tags", ()) or "your_method" in item.path.name:
         require(*REGISTRY)

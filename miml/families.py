@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.spatial.distance import pdist, squareform
 from sklearn.metrics.pairwise import euclidean_distances, manhattan_distances
 
 from miml.bags import Array, Bags
+from miml.compiled import compiled
 from miml.distances import hausdorff_distances
 from miml.scalings import Scaling, fit_scalings
 from miml.set_kernel import self_kernels, set_kernels
@@ -65,11 +65,26 @@ def _distances(kind: str, X: Any, other: Any) -> Array:
         return euclidean_distances(X, other, squared=True)
     if kind == "summary":
         X, other = _summaries(X), other and _summaries(other)
-    if other is None and not sparse.issparse(X):
-        return squareform(pdist(X, "cityblock"))
-    if sparse.issparse(X) or sparse.issparse(other):
-        X, other = (sparse.csr_array(part) for part in (X, X if other is None else other))
-    return manhattan_distances(X, other)
+    pair = X, X if other is None else other
+    if any(map(sparse.issparse, pair)):
+        return manhattan_distances(*map(sparse.csr_array, pair))
+    return _city_block(*map(np.ascontiguousarray, pair), other is None)
+
+
+@compiled(fastmath={"reassoc", "nsz"})
+def _city_block(X: Array, Y: Array, symmetric: bool) -> Array:
+    """Several times faster than SciPy's, because the sum may be reordered."""
+    out = np.empty((len(X), len(Y)))
+    for top in range(0, len(X), 32):  # these rows stay in the cache
+        for j in range(top if symmetric else 0, len(Y)):
+            for i in range(top, min(top + 32, len(X))):
+                total = 0.0
+                for f in range(X.shape[1]):
+                    total += abs(X[i, f] - Y[j, f])
+                out[i, j] = total
+                if symmetric:
+                    out[j, i] = total
+    return out
 
 
 def _summaries(bags: Bags) -> Array:

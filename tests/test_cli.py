@@ -41,7 +41,12 @@ def test_a_failure_keeps_the_last_report(tmp_path, monkeypatch, capsys):
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
-    [(["--only", "99"], "matches no notebook"), (["--profile", "paper"], "needs the benchmark")],
+    [
+        (["--only", "99"], "matches no notebook"),
+        (["--profile", "paper"], "needs the benchmark"),
+        (["-p", "n_split", "3"], "Did you mean n_splits?"),
+        (["-p", "seed", "x"], "whole number"),
+    ],
 )
 def test_errors_are_one_line(tmp_path, capsys, arguments, message):
     assert main(["reproduce", "--out", str(tmp_path), *arguments]) == 1

@@ -79,3 +79,27 @@ def test_scorers_prefer_the_better_model(name):
     scorer = pickle.loads(pickle.dumps(metrics.scorer(name)))
     perfect = RandomForestClassifier(5, bootstrap=False, random_state=0).fit(Y, Y)
     assert scorer(perfect, Y, Y) > scorer(LabelFrequency().fit(Y, 1 - Y), Y, Y)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_protein_metrics_equal_direct_formulas(seed):
+    rng = np.random.default_rng(seed)
+    Y, scores = rng.choice([0, 0, 1, np.nan], (30, 5)), rng.integers(0, 8, (30, 5))
+    known, best = ~np.isnan(Y), 0
+    for threshold in range(8):
+        rows = [
+            (y == 1, s >= threshold)
+            for y, s in zip(Y, scores * known - ~known, strict=True)
+            if 1 in y
+        ]
+        precision = np.mean([y[p].mean() for y, p in rows if p.any()])
+        recall = np.mean([p[y].mean() for y, p in rows])
+        best = max(best, 2 * precision * recall / (precision + recall or 1))
+    assert metrics.fmax(Y, scores) == pytest.approx(best)
+    for ours, theirs, S in [
+        (metrics.aupr, reference.average_precision_score, scores),
+        (metrics.f1, reference.f1_score, scores > 3),
+    ]:
+        assert ours(Y, S) == pytest.approx(theirs(Y[known], S[known]))
+        each = [theirs(y[k], s[k]) for y, s, k in zip(Y.T, S.T, known.T, strict=True)]
+        assert ours(Y, S, average="macro") == pytest.approx(np.mean(each))

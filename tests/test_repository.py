@@ -2,6 +2,7 @@
 
 import ast
 import re
+import shutil
 import subprocess
 import sys
 import tomllib
@@ -75,12 +76,19 @@ def test_imports_point_one_way():
 
 
 def test_importing_loads_no_notebook_machinery():
-    script = "import sys, miml; assert not {'matplotlib', 'IPython', 'papermill'} & {*sys.modules}"
+    script = (
+        "import sys, miml; assert not {'matplotlib', 'IPython', 'dask', 'numba'} & {*sys.modules}"
+    )
     subprocess.run([sys.executable, "-c", script], check=True)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/api.md"])
-def test_examples_in_the_docs_run(page, tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/api.md", "docs/your-data.md", "docs/your-method.md"]
+)
+def test_examples_in_the_docs_run(page, tmp_path, monkeypatch, benchmark):
+    if page == "docs/your-method.md":
+        benchmark("flags"), benchmark("emotions")
+    shutil.copytree(ROOT / "tests/practice/format_1", tmp_path, dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path)
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.S)
     assert blocks

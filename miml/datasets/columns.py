@@ -1,6 +1,8 @@
 """What the columns of a sheet mean: ids, features and labels, with errors that give the line."""
 
 import re
+import unicodedata
+import warnings
 from collections.abc import Iterable
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
@@ -46,6 +48,16 @@ def listing(names: list[str]) -> str:
     return ", ".join(map(repr, names[:6])) + f" and {len(names) - 6} more" * (len(names) > 6)
 
 
+def warn_of_lookalikes(texts: Iterable[str], sheet: Sheet, what: str) -> None:
+    """``A`` and ``a`` can be two alleles, so they are kept apart; but often one is a slip."""
+    seen: dict[str, str] = {}
+    for text in texts:
+        first = seen.setdefault(unicodedata.normalize("NFKC", text).casefold().rstrip("."), text)
+        if first != text:
+            message = f"{sheet.name}: {first!r} and {text!r} are read as different {what}."
+            return warnings.warn(message, stacklevel=2)
+
+
 def first_row(codes: Array, code: int) -> int:
     return int((codes == code).argmax())
 
@@ -55,6 +67,7 @@ def identifiers(sheet: Sheet, column: str) -> tuple[Array, list[str]]:
     codes, ids = sheet.texts(column)
     if "" in ids:
         raise ValueError(f"{sheet.where(first_row(codes, ids.index('')))}: {column!r} is empty.")
+    warn_of_lookalikes(ids, sheet, "ids")
     return codes, ids
 
 
@@ -69,6 +82,7 @@ def feature(sheet: Sheet, column: str, nominal: bool) -> tuple[Array, dict[str, 
         numbers = None if nominal else _numbers(sheet, column, codes, texts)
         if numbers is None:
             levels = {text: float(i) for i, text in enumerate(sorted(set(texts) - {"", "?"}))}
+            warn_of_lookalikes(levels, sheet, f"values of {column!r}")
             return np.array([levels.get(text, np.nan) for text in texts])[codes], levels
         values = np.array(numbers)[codes]
     for row in np.flatnonzero(np.isinf(values))[:1]:
@@ -150,6 +164,7 @@ def _from_lists(
     sets = [set(map(clean, text.split(separator or "|"))) - {"", "-"} for text in texts]
     unknown = [text.lower() in MISSING - {"none"} for text in texts]
     names = sorted({name for s, gap in zip(sets, unknown, strict=True) if not gap for name in s})
+    warn_of_lookalikes(names, sheet, "labels")
     index = {name: j for j, name in enumerate(names)}
     for code, found in enumerate(() if stated else sets):
         for name in found:

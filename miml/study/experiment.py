@@ -202,6 +202,15 @@ class Experiment:
         files = [f"figures/{name}.png", f"figures/{name}.pdf"]
         display(Image(png.getvalue(), alt=description), metadata={"miml_files": files})
 
+    def offer(self, folder: Path, *names: str) -> None:
+        """Link to files that the notebook has written inside its output folder."""
+        files = [(folder / name).relative_to(self.out).as_posix() for name in names]
+        display(HTML(""), metadata={"miml_files": files})
+
+    def finish(self) -> None:
+        """Let the workers go."""
+        workers.stop_workers()
+
     def conclude(self, *findings: claims.Finding) -> None:
         """Show the notebook's findings, and keep them for the overview."""
         if self.on_stand_ins:
@@ -232,7 +241,7 @@ class Experiment:
             stale += staleness.stale_rows(self._runs, self._used, self._store, self.n_jobs)
             for file, (compute, tolerance) in self._measures.items():
                 stale += staleness.stale_table(self.results / file, compute(), tolerance)
-        workers.stop_workers()
+        self.finish()
         if stale:
             remedy = f"miml reproduce --profile paper --fresh --only {self.name}"
             raise AssertionError("\n".join([f"Stored results are stale; run: {remedy}", *stale]))
@@ -241,7 +250,7 @@ class Experiment:
 def unavailable(names: Iterable[str], *, download: bool) -> dict[str, str]:
     """The data sets whose files cannot be had, and why. One failed download ends the tries."""
     missing: dict[str, str] = {}
-    for name in names:
+    for name in runner.by_name(names):
         try:
             for file in REGISTRY[name].files:
                 locate(file, download and not missing)

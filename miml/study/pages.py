@@ -53,6 +53,10 @@ def _cell(cell: Any) -> str:
     return "\n".join([f"<details><summary>code</summary>{code}</details>", *outputs])
 
 
+def _link_text(file: Path) -> str:
+    return file.suffix[1:].upper() if file.parent.name in ("tables", "figures") else file.name
+
+
 def _output(output: Any) -> str:
     data, metadata = output.get("data", {}), output.get("metadata", {})
     if "image/png" in data:
@@ -65,7 +69,7 @@ def _output(output: Any) -> str:
     else:
         html = f"<pre>{escape(output.get('text') or data.get('text/plain', ''))}</pre>"
     downloads = " ".join(
-        f'<a href="{escape(file)}" download>{escape(Path(file).suffix[1:].upper())}</a>'
+        f'<a href="{escape(file)}" download>{escape(_link_text(Path(file)))}</a>'
         for file in metadata.get("miml_files", ())
     )
     return f'<div class="output">{html}</div>' + f'<p class="files">{downloads}</p>' * bool(

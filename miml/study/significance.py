@@ -105,7 +105,9 @@ def diagrams(merits: Merits) -> Any:
     import matplotlib.pyplot as plt
 
     rows, k = (len(merits) + 1) // 2, next(iter(merits.values())).shape[1]
-    figure, axes = plt.subplots(rows, 2, figsize=(11, rows * (1.4 + 0.13 * k)), squeeze=False)
+    columns = min(2, len(merits))
+    size = 5.5 * columns, rows * (1.4 + 0.13 * k)
+    figure, axes = plt.subplots(rows, columns, figsize=size, squeeze=False)
     for ax, (measure, table) in zip(axes.flat, merits.items(), strict=False):
         stats.critical_difference_diagram(table, True, ax=ax).set_title(measure, fontweight="bold")
     return figure

@@ -98,8 +98,8 @@ class Table:
 
     def _body(self) -> Iterator[tuple[str, list[tuple[str, bool]]]]:
         """Each row's name, and its cells as (text, is bold)."""
-        mask = self.cells.isna() & False if self.bold is None else self.bold
-        mask = mask.reindex(self.cells.index, fill_value=False)
+        mask = self.cells.isna() & False
+        mask = mask if self.bold is None else self.bold.reindex(mask.index, fill_value=False)
         mask = mask.reindex(columns=self.cells.columns, fill_value=False)
         for (name, row), flags in zip(self.cells.iterrows(), mask.to_numpy(), strict=True):
             texts = ["" if pd.isna(cell) else str(cell) for cell in row]

@@ -25,15 +25,13 @@ def timed(work: Callable[[], Any], repeats: int = 5, patience: float = 3.0) -> t
 
 
 def in_new_process(work: Callable[[], dict[str, Any]]) -> dict[str, Any]:
-    """What ``work`` returns when run in a new Python process, with that process's ``peak_gb``.
-
-    The peak is of resident memory, looked at every 10 ms. It includes Python and the data.
-    """
+    """As :func:`with_peak`, in a Python process that has done nothing else."""
     with ProcessPoolExecutor(1) as pool:
-        return pool.submit(_watched, work).result()
+        return pool.submit(with_peak, work).result()
 
 
-def _watched(work: Callable[[], dict[str, Any]]) -> dict[str, Any]:
+def with_peak(work: Callable[[], dict[str, Any]]) -> dict[str, Any]:
+    """What ``work`` returns, and as ``peak_gb`` the peak resident memory, sampled every 10 ms."""
     process, done = psutil.Process(), Event()
     sizes = [process.memory_info().rss]
 

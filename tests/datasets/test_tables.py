@@ -107,6 +107,11 @@ def test_what_is_wrong_or_ambiguous_is_named(read, calls, species, message):
         read(calls, species)
 
 
+def test_spellings_that_may_be_slips_are_pointed_out(read):
+    with pytest.warns(UserWarning, match="'Wren' and 'wren' are read as different labels"):
+        read(species=SPECIES.replace("NA,wren", "NA,Wren"))
+
+
 def test_groups_come_from_either_file(read):
     data = read(species="clip,species,wood\nNA,wren,old\n007,jay,new\n", group_column="wood")
     assert (data.groups, data.label_names) == (["new", "old", ""], ["jay", "wren"])

@@ -27,7 +27,9 @@ def test_leave_one_out_equals_refitting_without_the_row():
     assert_array_equal(np.isnan(fit.left_out), np.isnan(T))
     for i, j in np.argwhere(~np.isnan(T)):
         rest = np.setdiff1d(np.flatnonzero(~np.isnan(T[:, j])), i)
-        bordered = np.pad(K[np.ix_(rest, rest)] + 0.3 * np.eye(len(rest)), (0, 1), constant_values=1)
+        bordered = np.pad(
+            K[np.ix_(rest, rest)] + 0.3 * np.eye(len(rest)), (0, 1), constant_values=1
+        )
         bordered[-1, -1] = 0
         solution = np.linalg.solve(bordered, [*T[rest, j], 0])
         assert fit.left_out[i, j] == pytest.approx(np.r_[K[i, rest], 1] @ solution)

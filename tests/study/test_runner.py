@@ -157,7 +157,7 @@ def test_changed_numbers_are_found_stale(tmp_path, monkeypatch):
     sources = {DATA.name: DATA}
     arguments = plan(lambda _: METHODS, sources, [study.Holdout(3)]), sources
     assert not staleness.stale_rows(*arguments, Store(tmp_path / "r.csv"), 1)
-    monkeypatch.setattr("miml.learners.elm.expit", np.tanh)
+    monkeypatch.setattr("miml.learners.elm.sigmoid", lambda Z, bias: np.tanh(Z + bias))
     stale = staleness.stale_rows(*arguments, Store(tmp_path / "r.csv"), 1)
     assert stale
     assert all(line.startswith("elm on synthetic_bags") for line in stale)

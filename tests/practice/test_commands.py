@@ -1,0 +1,62 @@
+import csv
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from miml import KernelELMCV, datasets
+from miml.cli import main
+from miml.practice.model import Model
+
+FIT = "fit calls.csv --labels species.csv --out m"
+
+
+@pytest.fixture(autouse=True)
+def files(tmp_path, monkeypatch):
+    for name in ("calls.csv", "species.csv"):
+        shutil.copy(Path(__file__).parent / "format_1" / name, tmp_path)
+    monkeypatch.chdir(tmp_path)
+
+
+def test_a_model_predicts_the_same_in_another_process(capsys):
+    assert main(FIT.split()) == 0
+    assert "Read 16 bags (3 unlabelled), 3 features (1 nominal)" in capsys.readouterr().err
+    script = "import sys, miml.cli; sys.exit(miml.cli.main())"
+    arguments = ["predict", "m", "calls.csv", "--out", "p.csv"]
+    subprocess.run([sys.executable, "-c", script, *arguments], check=True)
+    expected = (
+        Model(KernelELMCV()).fit(datasets.read("calls.csv", "species.csv")).table("calls.csv")
+    )
+    pd.testing.assert_frame_equal(pd.read_csv("p.csv"), expected, check_dtype=False, rtol=1e-9)
+
+
+def test_formulas_stay_text():
+    for name in ("calls.csv", "species.csv"):
+        Path(name).write_text(Path(name).read_text().replace("c01", "=1+1").replace("jay", "@jay"))
+    assert main([*FIT.split(), "--learner", "MIMLELM"]) == 0
+    assert main(["predict", "m", "calls.csv", "--out", "p.csv"]) == 0
+    cells = [cell for row in csv.reader(Path("p.csv").read_text().splitlines()) for cell in row]
+    assert {"'=1+1", "'@jay"} <= set(cells)
+    assert not any(cell.startswith(("=", "@")) for cell in cells)
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("fit nothing.csv --out m", "nothing.csv is not there"),
+        ("fit calls.csv --out m", "--id-column"),
+        (FIT + " --id-column clpi", "Did you mean 'clip'?"),
+        (FIT + " --min-label-count 99", "--min-label-count is 99"),
+        (FIT + " --learner MLkNN", "MLkNN does not take bags"),
+        (FIT + " --out species.csv", "would overwrite the input"),
+        ("predict calls.csv calls.csv --out m", "not a miml model"),
+    ],
+)
+def test_errors_are_one_line(capsys, command, message):
+    assert main(command.split()) == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert message in line
+    assert not Path("m").exists()

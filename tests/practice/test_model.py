@@ -1,0 +1,93 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+
+from miml import KernelELMCV, MLkNN, datasets
+from miml.learners import LabelFrequency
+from miml.practice.model import Model, common_labels
+from miml.practice.preparation import Preparation
+from miml.practice.validation import cross_validate, stratified_folds
+
+NAN = np.nan
+
+
+def calls(n=40):
+    rng = np.random.default_rng(0)
+    site, pitch = rng.choice(["lake", "town", "wood"], n), rng.normal(size=n)
+    labels = np.where(site == "wood", "wren", "jay") + np.where(pitch > 0, "|tit", "")
+    return pd.DataFrame({"id": range(n), "site": site, "pitch": pitch, "labels": labels})
+
+
+def test_preparation_by_hand():
+    fitted = Preparation([1]).fit(np.array([[1, 5], [3, 7], [NAN, 7], [2, NAN]]))
+    expected = [[2 / 0.5**0.5, 0, 0, 1], [0, 1, 0, 0]]  # value, was missing, is 5, is 7
+    assert_allclose(fitted.transform(np.array([[4, 7], [NAN, 9]])), expected)
+
+
+def test_sparse_preparation_equals_dense():
+    X = np.array([[0, 5, 0], [3, 0, 0], [NAN, 7, 1]])
+    found = Preparation([1]).fit_transform(sparse.csr_array(X))
+    assert_allclose(found.toarray(), Preparation([1], False).fit_transform(X))
+
+
+def test_features_and_categories_are_matched_by_name():
+    frame = calls()
+    model = Model(KernelELMCV()).fit(datasets.read(frame))
+    woods = frame.site == "wood"  # alone in its file, so it gets another code there
+    found = model.predict_proba(frame[woods][["pitch", "site"]].assign(note="x"))
+    assert_allclose(found, model.predict_proba(frame)[woods])
+    assert set(model.table(frame[woods]).predicted) == {"wren", "tit|wren"}
+    with pytest.raises(ValueError, match="no column 'pitch'"):
+        model.predict(frame.drop(columns="pitch"))
+    with pytest.raises(ValueError, match="'pitch' held numbers in training, but now 'high'"):
+        model.predict(frame.assign(pitch="high"))
+    with pytest.warns(UserWarning, match="not seen in training, read as missing: 'moor'"):
+        model.predict(frame.assign(site="moor"))
+    with pytest.raises(ValueError, match="one row to an id, but '7' has 40"):
+        model.predict(frame.assign(id=7))
+
+
+def test_a_model_of_bags_takes_single_rows_but_needs_their_ids():
+    frame = calls().rename(columns={"id": "clip"})
+    model = Model(KernelELMCV()).fit(
+        datasets.read(frame.assign(clip=frame.labels), id_column="clip")
+    )
+    assert model.predict(frame).shape == (40, 3)
+    with pytest.raises(ValueError, match=r"no column 'clip'.*`id_column`"):
+        model.predict(frame.drop(columns="clip"))
+
+
+def test_rare_labels_can_be_left_out():
+    data = datasets.Dataset(np.eye(3), [[1, 1, 0], [1, NAN, 0], [0, 0, 0]])
+    assert common_labels(data, 2).label_names == ["label_1"]
+    with pytest.raises(ValueError, match="has only 2"):
+        common_labels(data, 3)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_folds_are_stratified_and_keep_groups_whole(seed):
+    rng = np.random.default_rng(seed)
+    Y = 1.0 * (rng.random((300, 6)) < [0.02, 0.03, 0.1, 0.2, 0.3, 0.5])
+    Y[:20] = NAN
+    folds = stratified_folds(Y, 5, None, seed)
+    assert_array_equal(folds < 0, np.arange(300) < 20)
+    counts = np.array([Y[folds == fold].sum(axis=0) for fold in range(5)])
+    assert np.ptp(counts, axis=0).max() <= 2
+    groups = rng.integers(0, 40, 300)
+    folds = stratified_folds(Y, 5, list(map(str, groups)), seed)
+    assert all(len(set(folds[groups == group])) == 1 for group in set(groups))
+    assert set(folds) == set(range(5))
+
+
+def test_a_held_out_row_reaches_neither_the_scaling_nor_the_fit():
+    data = datasets.make_rows(60, random_state=0)
+    folds, learners = stratified_folds(data.Y, 3, None, 0), {"k": MLkNN(3), "f": LabelFrequency()}
+    before = cross_validate(learners, data, folds, 1).scores
+    changed, *others = np.flatnonzero(folds == 0)
+    data.X[changed, 0], data.Y[changed] = 1e6, 1
+    after = cross_validate(learners, data, folds, 1).scores
+    for name in learners:
+        assert_array_equal(after[name][others], before[name][others])
+        assert not np.array_equal(after[name], before[name])

@@ -1,0 +1,71 @@
+"""Studies on a real Dask cluster on loopback, and two studies on one store."""
+
+import os
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from distributed import Client, LocalCluster
+from joblib import parallel_config
+
+from miml import MIMLkNN, datasets, study
+from miml.learners import LabelFrequency
+from miml.study.store import Store, locked
+
+DATA = datasets.make_bags(40, random_state=0)
+TIMES = ["fit_seconds", "predict_seconds"]
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1"}
+    with LocalCluster(
+        **options,
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard_address": "127.0.0.1:0", "dashboard": False},
+    ) as cluster:
+        yield cluster
+
+
+def compare(methods, **options):
+    return study.compare(methods, DATA, study.Holdout(6), progress=False, **options)
+
+
+def test_rows_equal_a_local_runs_and_data_is_sent_once(cluster, monkeypatch):
+    methods, sent, scatter = {"kNN": MIMLkNN(), "baseline": LabelFrequency()}, [], Client.scatter
+
+    def counting(client, data, **options):
+        sent.extend(data if isinstance(data, list) else [data])
+        return scatter(client, data, **options)
+
+    monkeypatch.setattr(Client, "scatter", counting)
+    local = compare(methods, n_jobs=1).drop(columns=TIMES)
+    remote = compare(methods, scheduler=cluster.scheduler_address)
+    pd.testing.assert_frame_equal(remote.drop(columns=TIMES), local)
+    assert [payload.precomputed for payload in sent] == [True, False]
+    with Client(cluster), parallel_config(backend="dask"):
+        pd.testing.assert_frame_equal(compare(methods).drop(columns=TIMES), local)
+    assert len(sent) == 4
+
+
+def test_killing_workers_loses_nothing(cluster, tmp_path):
+    marks = str(tmp_path)
+
+    class Fatal(LabelFrequency):
+        def _fit(self, X, Y):
+            if len(os.listdir(marks)) < 3:  # the store's lock is one: so both workers die
+                Path(marks, str(os.getpid())).touch()
+                os._exit(1)
+            super()._fit(X, Y)
+
+    rows = compare({"a": Fatal()}, scheduler=cluster.scheduler_address, store=tmp_path / "r.csv")
+    assert sum(path.name.isdecimal() for path in tmp_path.iterdir()) >= 2
+    assert list(rows.coverage) == list(compare({"a": LabelFrequency()}, n_jobs=1).coverage)
+    assert len((tmp_path / "r.csv").read_text().splitlines()) == 7
+
+
+def test_a_store_in_use_stops_a_second_study(tmp_path):
+    with locked(tmp_path / "r.csv"), pytest.raises(RuntimeError, match="in use by another study"):
+        compare({"a": LabelFrequency()}, store=tmp_path / "r.csv", n_jobs=1)
+    compare({"a": LabelFrequency()}, store=tmp_path / "r.csv", n_jobs=1)
+    assert len(Store(tmp_path / "r.csv").rows) == 6

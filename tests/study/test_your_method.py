@@ -1,0 +1,94 @@
+import sys
+from importlib import import_module
+
+import pandas as pd
+import pytest
+from sklearn.neighbors import KNeighborsClassifier
+
+from miml import MIMLkNN, datasets, study
+from miml.learners import LabelFrequency
+from miml.study import runs
+from miml.study.identity import describe
+
+QUIET = {"n_jobs": 1, "progress": False}
+
+
+def test_stored_rivals_come_on_the_same_splits_and_are_not_computed(monkeypatch):
+    fitted, fit = [], runs._fit
+    monkeypatch.setattr(runs, "_fit", lambda model, *a: fitted.append(model) or fit(model, *a))
+    rows = study.compare({"mine": MIMLkNN()}, "digit_bags", against=True, **QUIET)
+    wide = rows.pivot(index="split", columns="method", values="average_precision")
+    assert len(fitted) == len(wide) == 10
+    assert "KernelELMCV" in wide
+    assert list(wide.mine) == pytest.approx(list(wide.MIMLkNN))
+
+
+@pytest.mark.parametrize(
+    ("data", "options", "message"),
+    [
+        (datasets.make_rows(), {"against": True}, "No results are stored"),
+        ("image", {"against": True, "protocol": study.Folds()}, "use Holdout.*0.25.* or Holdout"),
+        ("image", {"against": ["ML-kNN"]}, "'ML-kNN' has no stored rows"),
+    ],
+)
+def test_rivals_that_are_not_stored(data, options, message):
+    with pytest.raises(ValueError, match=message):
+        study.compare({"mine": LabelFrequency()}, data, **options)
+
+
+def test_the_papers_protocols_are_stored_too():
+    rows = study.compare({}, "yeast", study.Folds(labelled=0.5, first=2), against="ML-kNN")
+    assert (list(rows.method), list(rows.split)) == (["ML-kNN"] * 2, [0, 1])
+
+
+def test_the_report(tmp_path):
+    rows = study.compare({}, ["image", "text", "msrcv2"], against=True)
+    rows["method"] = rows.method.replace("MIMLkNN", r"=$\bad{<b>$")
+    tables = study.report(rows, tmp_path, control="MIMLELM")
+    means = rows[rows.dataset == "text"].groupby("method").average_precision.mean()
+    lead = pd.read_csv(tmp_path / "differences.csv", index_col=0)["mean text"]
+    assert lead["MIMLRBF"] == pytest.approx(means["MIMLELM"] - means["MIMLRBF"])
+    assert (tmp_path / "diagram.pdf").stat().st_size > 1000
+    for name, table in tables.items():
+        assert r"=\$\textbackslash{}bad\{" in (tmp_path / f"{name}.tex").read_text()
+        assert "\n'=" in (tmp_path / f"{name}.csv").read_text()
+        assert "<span>$</span><span>\\</span>bad{&lt;b&gt;" in table._repr_html_()
+
+
+def test_an_estimator_that_refuses_nan_gets_the_labelled_rows():
+    data, methods = datasets.make_rows(60, random_state=0), {"k": KNeighborsClassifier()}
+    hidden = study.compare(methods, data, study.Folds(3, labelled=0.5), **QUIET)
+    absent = study.compare(methods, data, study.Folds(3, labelled=0.5, others=0), **QUIET)
+    assert list(hidden.coverage) == list(absent.coverage)
+    assert hidden.warnings.str.contains("fully labelled rows").all()
+
+
+SCRIPT = """
+import helpers
+RATE, OPTIONS, CALLS = 1, {"a": 2}, []
+def power(x):
+    return x**3
+class Mine:
+    @property
+    def size(self):
+        return 4
+    def fit(self):
+        CALLS.append(self)
+        return RATE * OPTIONS["a"] * power(self.size) * helpers.five()
+"""
+
+
+@pytest.mark.parametrize("digit", "12345")
+def test_an_edit_to_what_a_class_uses_changes_its_identity(tmp_path, monkeypatch, digit):
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+
+    def load(new):
+        for name, text in {"mine": SCRIPT, "helpers": "def five():\n    return 5"}.items():
+            (tmp_path / f"{name}.py").write_text(text.replace(digit, new))
+            sys.modules.pop(name, None)
+        return import_module("mine").Mine
+
+    before = describe(kind := load(digit))
+    kind().fit()
+    assert describe(kind) == describe(load(digit)) == before != describe(load("9"))
