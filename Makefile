@@ -19,7 +19,7 @@ test: $(INSTALLED)
 	"$(BIN)/ruff" check .
 	"$(BIN)/ruff" format --check .
 	"$(BIN)/mypy"
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 "$(BIN)/pytest" --nbval --nbval-current-env --numprocesses 2 --dist loadfile
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 LOKY_MAX_CPU_COUNT=1 "$(BIN)/pytest" --nbval --nbval-current-env --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 lab: $(INSTALLED)
 	"$(BIN)/jupyter" lab notebooks/00_overview.ipynb --ServerApp.root_dir=.

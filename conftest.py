@@ -27,6 +27,11 @@ def benchmark():
     return load
 
 
+def pytest_collection_modifyitems(items):
+    """The longest files go first, so that parallel workers finish together."""
+    items.sort(key=lambda item: (item.path.name != "test_cli.py", item.path.suffix != ".ipynb"))
+
+
 def pytest_runtest_setup(item):
     """A notebook's check of its stored rows is silent without the data; report that as a skip.
 

@@ -31,7 +31,7 @@ dependencies:
   - mypy>=1.11
   - nbval>=0.11
   - pytest>=8.3
-  - pytest-xdist>=3.6
+  - pytest-xdist>=3.8
   - ruff>=0.8
   - pip
   - pip:

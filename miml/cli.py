@@ -19,6 +19,7 @@ _READING = {
     "feature_columns": "the features (default: all other columns)",
     "ignore_columns": "columns that are neither features nor labels",
     "nominal_columns": "features that are categories although they hold numbers",
+    "group_column": "a column of groups, such as patients; fitting only leaves it out",
     "label_separator": "what separates the labels of a list, if the file leaves it in doubt",
     "decimal": "the decimal mark, . or , if the file leaves it in doubt",
     "encoding": "the text encoding, if it is not UTF-8, UTF-16 or Windows-1252",
@@ -148,14 +149,21 @@ def _fit_or_predict(options: argparse.Namespace) -> None:
 
     reading = {name: value for name in _READING if (value := getattr(options, name, None))}
     with warnings.catch_warnings():
-        warnings.showwarning = lambda message, *_: print(
-            f"miml: warning: {message}", file=sys.stderr
-        )
+        warnings.showwarning = lambda message, *_: _tell("warning", _in_flags(message))
         if options.command == "predict":
             commands.predict(options.model, options.data, options.out, **reading)
         else:
             settings = options.learner, options.min_label_count, options.seed
             commands.fit(options.data, options.labels, options.out, *settings, **reading)
+
+
+def _in_flags(message: Any) -> str:
+    """One line, with flags for the options that the library names in backticks."""
+    return re.sub(r"`(\w+)`", lambda match: _flag(match[1]), " ".join(str(message).splitlines()))
+
+
+def _tell(kind: str, message: str) -> None:
+    print(f"miml: {kind}: {message}", file=sys.stderr)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -170,10 +178,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         (_reproduce if reproducing else _fit_or_predict)(options)
     except (MemoryError, OSError, RuntimeError, ValueError) as error:
-        message = str(error)
-        if not reproducing:  # the library's messages put the names of options in backticks
-            message = re.sub(r"`(\w+)`", lambda m: _flag(m[1]), " ".join(message.splitlines()))
-        print(f"miml: error: {message}", file=sys.stderr)
+        _tell("error", str(error) if reproducing else _in_flags(error))
         return 1
     except KeyboardInterrupt:
         resume = " A paper run resumes if repeated without --fresh." * reproducing

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 import warnings
+from collections import Counter
 from collections.abc import Iterable
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
@@ -13,7 +14,7 @@ import pandas as pd
 from miml.bags import Array
 from miml.datasets.limits import MAX_CELLS, check_size
 from miml.datasets.sheet import Sheet
-from miml.datasets.text import MISSING, TRUTH, clean, decimal_mark, to_number
+from miml.datasets.text import GAPS, MISSING, TRUTH, clean, decimal_mark, to_number
 
 Names = str | Iterable[str] | None
 
@@ -81,7 +82,7 @@ def feature(sheet: Sheet, column: str, nominal: bool) -> tuple[Array, dict[str, 
         nominal = nominal or isinstance(cells.dtype, pd.CategoricalDtype)
         numbers = None if nominal else _numbers(sheet, column, codes, texts)
         if numbers is None:
-            levels = {text: float(i) for i, text in enumerate(sorted(set(texts) - {"", "?"}))}
+            levels = {text: float(i) for i, text in enumerate(sorted(set(texts) - GAPS))}
             warn_of_lookalikes(levels, sheet, f"values of {column!r}")
             return np.array([levels.get(text, np.nan) for text in texts])[codes], levels
         values = np.array(numbers)[codes]
@@ -149,6 +150,8 @@ def labels(
 
 def _holds_lists(texts: list[str], flags: list[float | None]) -> bool:
     """A lone column of 0 and 1 with a stray word is a damaged flag; with other numbers, classes."""
+    if len({text.lower() for text in texts if len(text) == 1 and text.isalpha()}) > 2:
+        return True  # T, N and F are three classes
     others = [text for text, flag in zip(texts, flags, strict=True) if flag is None]
     return bool(others) and not (0 in flags and 1 in flags and not others[0][0].isdecimal())
 
@@ -156,13 +159,18 @@ def _holds_lists(texts: list[str], flags: list[float | None]) -> bool:
 def _from_lists(
     sheet: Sheet, codes: Array, texts: list[str], separator: str | None
 ) -> tuple[Array, list[str]]:
-    bracketed = all(text[0] + text[-1] == "[]" for text in texts if text)  # ['a', 'b']
-    if bracketed:
-        texts = [text and (re.sub(r"['\"]", "", text[1:-1]) or "-") for text in texts]
+    if all(text[0] + text[-1] == "[]" for text in texts if text):  # ['a', 'b'], as Python writes
+        texts, separator = [text and _unbracketed(text) for text in texts], "\0"
     stated = bool(separator)
     separator = separator or next((s for s in "|;,\n" if any(s in text for text in texts)), None)
     sets = [set(map(clean, text.split(separator or "|"))) - {"", "-"} for text in texts]
-    unknown = [text.lower() in MISSING - {"none"} for text in texts]
+    uses = Counter(name for found in sets for name in found)
+    unknown = [text in GAPS and uses[text] < 2 for text in texts]  # unless it is in a list too
+    for text, found in zip(texts, sets if separator == "," and not stated else (), strict=False):
+        if len(found) > 1 and any(" " in n for n in found) and all(uses[n] == 1 for n in found):
+            message = f"{sheet.name}: {text!r} is read as {len(found)} labels. If it is one, set"
+            warnings.warn(f"{message} `label_separator` to '|'.", stacklevel=2)
+            break
     names = sorted({name for s, gap in zip(sets, unknown, strict=True) if not gap for name in s})
     warn_of_lookalikes(names, sheet, "labels")
     index = {name: j for j, name in enumerate(names)}
@@ -179,3 +187,10 @@ def _from_lists(
     for y, found, gap in zip(Y, sets, unknown, strict=True):
         y[slice(None) if gap else [index[name] for name in found]] = np.nan if gap else 1
     return Y, names
+
+
+def _unbracketed(text: str) -> str:
+    """The items of a list, with NUL between them; no cell can hold that."""
+    quoted = re.findall(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\"""", text)
+    items = [re.sub(r"\\(.)", r"\1", item[1:-1]) for item in quoted]
+    return "\0".join(items or text[1:-1].split(",")) + "\0"

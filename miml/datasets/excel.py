@@ -57,7 +57,7 @@ def read_worksheet(path: Path, title: str | None, decimal: str | None) -> TextSh
                     "workbook in a spreadsheet program and save it again."
                 )
     csv.writer(text := io.StringIO(), lineterminator="\n").writerows(rows)
-    return TextSheet(text.getvalue().encode(), name, decimal, ",")
+    return TextSheet(text.getvalue().encode(), name, decimal, typed=True)
 
 
 def _rows(sheet: Any) -> list[list[str]]:
@@ -78,5 +78,7 @@ def _rows(sheet: Any) -> list[list[str]]:
 
 def _text(cell: Any) -> str:
     text = " ".join(as_text(cell.value).splitlines())
+    if isinstance(cell.value, float) and re.fullmatch(r"-?\d{1,3}\.\d{3}", text):
+        return text + "0"  # a stored number must not pass for one with a thousands separator
     padded = text.isdecimal() and re.fullmatch("00+", cell.number_format or "")  # 7 shown as 007
     return text.zfill(len(cell.number_format)) if padded else text

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from miml.datasets.columns import Names, find
+from miml.datasets.sheet import ROW_NAME
 
 
 @dataclass(frozen=True)
@@ -18,10 +19,11 @@ class Options:
     label_separator: str | None = None
     decimal: str | None = None
     encoding: str | None = None
+    for_model: bool = False  # the columns are those that a model wants, not the caller's words
 
     def features(self, header: list[str], taken: list[str], place: str) -> list[str]:
         """The columns that are features, given those ``taken`` for ids, groups and labels."""
-        left_out = {*taken, *find(self.ignore_columns, header, place)}
+        left_out = {*taken, ROW_NAME, *find(self.ignore_columns, header, place)}
         named = (
             header if self.feature_columns is None else find(self.feature_columns, header, place)
         )

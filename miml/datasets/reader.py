@@ -79,10 +79,16 @@ def read(
     >>> data.ids, data.label_names, data.Y.tolist()
     (['007', '008'], ['jay', 'wren'], [[1.0, 1.0], [nan, nan]])
     """
-    check_choice("decimal", decimal, (None, ".", ","))
     lists = label_columns, feature_columns, nominal_columns, ignore_columns
-    named: Any = [names if isinstance(names, str | None) else list(names) for names in lists]
-    options = Options(*[id_column, *named, group_column, label_separator, decimal, encoding])
+    named = [names if isinstance(names, str | None) else list(names) for names in lists]
+    given: list[Any] = [id_column, *named, group_column, label_separator, decimal, encoding]
+    return read_with(source, labels, Options(*given))
+
+
+def read_with(source: Source, labels: Source | None, options: Options) -> Dataset:
+    """:func:`read`, with its keyword arguments in one object."""
+    check_choice("decimal", options.decimal, (None, ".", ","))
+    encoding = options.encoding
     kind, opened = _open(source, "the frame", options)
     label_kind, label_file = (
         (None, None) if labels is None else _open(labels, "the labels", options)
@@ -91,10 +97,13 @@ def read(
         raise ValueError(f"A {kind} file cannot take its labels from a {label_kind} file.")
     if kind == "XML":
         raise ValueError(f"{source} is XML. Give the ARFF file first, and this one in `labels`.")
-    if kind not in ("table", "ARFF") and label_kind != "table":
-        for name in ("id_column", "label_columns", "ignore_columns", "group_column"):
-            if getattr(options, name):
-                raise ValueError(f"`{name}` does not apply to {source}, a {kind} file.")
+    unusable = [] if kind == "table" else ["nominal_columns"]
+    if kind not in ("table", "ARFF"):
+        keyed = ["id_column", "label_columns", "ignore_columns", "group_column"]
+        unusable += ["feature_columns", *keyed * (label_kind != "table")]
+    for name in () if options.for_model else unusable:
+        if getattr(options, name):
+            raise ValueError(f"`{name}` does not apply to {source}, whose format is {kind}.")
 
     if kind == "table":
         data = read_table(opened, label_file, options)
@@ -105,8 +114,10 @@ def read(
     elif kind == "LIBSVM":
         data = read_libsvm(read_utf8(opened, encoding), opened, list(options.feature_columns or ()))
     elif isinstance(label_file, Sheet):
-        data, key = read_proteins(opened, None, encoding), id_column or label_file.header[0]
-        found = keyed_labels(label_file, key, data.ids, str(opened), options, bool(group_column))
+        data, key = read_proteins(opened, None, encoding), options.id_column or label_file.header[0]
+        found = keyed_labels(
+            label_file, key, data.ids, str(opened), options, bool(options.group_column)
+        )
         data = replace(data, **found._asdict())
     else:
         data = read_proteins(opened, label_file, encoding)

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 import warnings
 from collections import Counter
 from collections.abc import Collection, Iterator
@@ -14,6 +15,8 @@ import pandas as pd
 from miml.bags import Array
 from miml.datasets.limits import MAX_CELLS, check_size
 from miml.datasets.text import MISSING, clean, decimal_mark, to_number
+
+ROW_NAME = "row name"  # of a first column that has none, as pandas and R write their index
 
 _DELIMITERS = "\t;,|"  # in order of preference: commas and bars also occur inside cells
 _SAMPLE = 200  # records from which the layout is judged
@@ -76,15 +79,19 @@ def as_text(value: Any) -> str:
 
 
 class TextSheet(Sheet):
-    """Delimited text, perhaps with a title above its header and blank rows anywhere."""
+    """Delimited text, perhaps with a title above its header and blank rows anywhere.
+
+    ``typed`` text stands for a workbook: it has commas between cells and points in numbers, and
+    only a column of numbers stored as text can have another decimal mark.
+    """
 
     _unit = "line"
 
     def __init__(
-        self, content: bytes, name: str, decimal: str | None = None, delimiter: str | None = None
+        self, content: bytes, name: str, decimal: str | None = None, typed: bool = False
     ) -> None:
-        self.name, self.decimal, self._content = name, decimal, content
-        self._delimiter = delimiter or max(_DELIMITERS, key=self._regularity)
+        self.name, self.decimal, self._content, self._typed = name, decimal, content, typed
+        self._delimiter = "," if typed else max(_DELIMITERS, key=self._regularity)
         sample = self._sample(self._delimiter)
         if len(sample) < 2:
             raise ValueError(f"{name} needs a header and at least one row under it.")
@@ -125,7 +132,7 @@ class TextSheet(Sheet):
         first = [cells[0] for _, cells in self._head]
         counting = any(first == [str(i + start) for i in range(len(first))] for start in (0, 1))
         if header[0] in ("", "Unnamed: 0"):
-            header = ["row name" if any(first) and not counting else "", *header[1:]]
+            header = [ROW_NAME if any(first) and not counting else "", *header[1:]]
         self._nameless = [i for i, name in enumerate(header) if not name and (i or not counting)]
         return [(name, i) for i, name in enumerate(header) if name]
 
@@ -134,7 +141,7 @@ class TextSheet(Sheet):
         check_size(f"{self.name}: the number of cells", len(lines) * self._width, MAX_CELLS)
         position = dict(self._positions)
         guessed = [position[name] for name in numeric]
-        self.decimal = self.decimal or self._decimal_mark(guessed)
+        self.decimal = self.decimal or (None if self._typed else self._decimal_mark(guessed))
         frame = self._parse([position[name] for name in text] + self._nameless, guessed)
         if mixed := [i for i in guessed if frame[i].dtype.kind not in "iuf"]:
             frame[mixed] = self._parse(mixed, [])
@@ -146,6 +153,15 @@ class TextSheet(Sheet):
 
     def _decimal_mark(self, columns: list[int]) -> str | None:
         cells = [(line, row[i]) for line, row in self._head for i in columns[:500]]
+        undecided = (
+            columns and self._delimiter != "," and not any("." in c or "," in c for _, c in cells)
+        )
+        if undecided and re.search(rb"\d[.,]\d", self._content):  # whole numbers so far: look on
+            rows = (
+                record for record in self._records(self._delimiter) if len(record[1]) == self._width
+            )
+            later = ((line, row[i].strip()) for line, row in rows for i in columns[:500])
+            cells = list(islice((cell for cell in later if re.search(r"\d[.,]\d", cell[1])), 2000))
         try:
             return decimal_mark((cell for _, cell in cells), dot_is_safe=self._delimiter != ";")
         except ValueError as error:
@@ -196,7 +212,7 @@ class TextSheet(Sheet):
                     keep_default_na=False,
                     na_values=dict.fromkeys(numeric, missing),
                     skipinitialspace=True,
-                    decimal=self.decimal or ".",
+                    decimal="." if self._typed else self.decimal or ".",
                 )[[*text, *numeric]]
         except pd.errors.ParserError:
             raise ValueError(f"{self.name}, line {self._last}: a quote is not closed.") from None
@@ -208,7 +224,9 @@ def _is_number(cell: str) -> bool:
 
 def _find_header(rows: list[list[str]]) -> int:
     """The first row about as full as those below it, unless a fuller one of words follows."""
-    filled = [sum(map(bool, cells)) for cells in rows]
+    filled = [
+        len(cells) if all(cells[1:]) and cells[2:] else sum(map(bool, cells)) for cells in rows
+    ]
     for i, cells in enumerate(rows[:-1]):
         usual = np.median(filled[i + 1 :])
         is_title = filled[i] < max(usual / 2, min(2, max(filled))) or cells[0].startswith("sep=")

@@ -1,9 +1,11 @@
 """A data set from a table with one row to an instance, and perhaps a second table of labels."""
 
 import re
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from miml.bags import Array
 from miml.datasets import columns
@@ -11,7 +13,7 @@ from miml.datasets.columns import find, first_row, fold, identifiers, listing
 from miml.datasets.dataset import Dataset, into_bags
 from miml.datasets.limits import MAX_CELLS, check_size
 from miml.datasets.options import Options
-from miml.datasets.sheet import Sheet
+from miml.datasets.sheet import ROW_NAME, Sheet
 
 _ID_NAMES = ("bag_id", "bagid", "bag", "id", "row_name")
 _LABEL_NAME = re.compile(r"labels?|tags|label[_:.\d].*")
@@ -36,6 +38,10 @@ def read_table(sheet: Sheet, label_sheet: Sheet | None, options: Options) -> Dat
         label_columns = [column for column in header if _LABEL_NAME.fullmatch(fold(column))]
     label_columns = [column for column in label_columns if column not in key + group]
     taken = list(dict.fromkeys(key + group + label_columns))
+    ignored = find(
+        options.ignore_columns, header + (label_sheet.header if label_sheet else []), name
+    )
+    options = replace(options, ignore_columns=[column for column in ignored if column in header])
     features = options.features(header, taken, name)
     nominal = set(find(options.nominal_columns, header, name)).intersection(features)
     sheet.load([*taken, *nominal], [column for column in features if column not in nominal])
@@ -47,10 +53,12 @@ def read_table(sheet: Sheet, label_sheet: Sheet | None, options: Options) -> Dat
             categories[column] = levels
     owners, ids = identifiers(sheet, key[0]) if key else (np.arange(len(X)), [])
     found = _annotate(sheet, owners, ids, label_columns, group, options)
-    _refuse_footer(sheet, X, owners, ids)
-    if not key:
+    _refuse_footer(sheet, X, owners, ids, found)
+    if not key and options.feature_columns is None:
+        _refuse_hidden_bags(name, X, [None if c in nominal else c for c in features], found.Y)
         _refuse_unnamed_ids(name, {c: v for c, v in categories.items() if c not in nominal}, len(X))
     if label_sheet:
+        options = replace(options, ignore_columns=[c for c in ignored if c in label_sheet.header])
         keyed = keyed_labels(label_sheet, key[0], ids, name, options, not grouped_here)
         found = keyed._replace(groups=found.groups or keyed.groups)
     elif not label_columns and options.label_columns is None:
@@ -75,9 +83,11 @@ def _id_column(sheet: Sheet, label_sheet: Sheet | None, options: Options) -> lis
         return [c for name in _ID_NAMES for c in sheet.header if fold(c) == name][:1]
     theirs = set(map(fold, label_sheet.header)) - {fold(options.group_column or "")}
     shared = [column for column in sheet.header if fold(column) in theirs]
+    shared = [column for column in shared if column != ROW_NAME] or shared
     if len(shared) != 1:
         found = f"the columns {listing(shared)}" if shared else "no column"
-        remedy = "Name the id in `id_column`." if shared else "Give the id one name in both."
+        headers = f"Their headers read {listing(sheet.header)}; and {listing(label_sheet.header)}."
+        remedy = "Name the id in `id_column`." if shared else headers
         raise ValueError(f"{sheet.name} and {label_sheet.name} share {found}. {remedy}")
     return shared
 
@@ -89,7 +99,8 @@ def keyed_labels(
     key = find(key, sheet.header, sheet.name)[0]
     group = find(options.group_column, sheet.header, sheet.name) if has_groups else []
     named = find(options.label_columns, sheet.header, sheet.name) or sheet.header
-    no_label = fold(key), fold(options.group_column or "")
+    ignored = find(options.ignore_columns, sheet.header, sheet.name)
+    no_label = set(map(fold, [key, options.group_column or "", ROW_NAME, *ignored]))
     if not (label_columns := [column for column in named if fold(column) not in no_label]):
         raise ValueError(f"{sheet.name} has no label column beside {key!r}.")
     sheet.load(list(dict.fromkeys([key, *group, *label_columns])))
@@ -155,14 +166,33 @@ def _annotate(
     return Annotation(Y, names, ["" if np.isnan(i) else texts[int(i)] for i in merged])
 
 
-def _refuse_footer(sheet: Sheet, X: Array, owners: Array, ids: list[str]) -> None:
-    total = (
-        ids
-        and owners[-1] not in owners[:-1]
-        and re.fullmatch("(?i)(grand )?totals?:?|sum", ids[-1])
-    )
-    if total or (X.shape[1] > 1 and np.isnan(X[-1]).all() and owners[-1] not in owners[:-1]):
+def _refuse_footer(
+    sheet: Sheet, X: Array, owners: Array, ids: list[str], found: Annotation
+) -> None:
+    if len(owners) < 2 or owners[-1] in owners[:-1]:
+        return
+    only_there = np.flatnonzero((found.Y[-1] == 1) & ~(found.Y[:-1] == 1).any(axis=0))
+    words = ids[-1:] or [found.label_names[label] for label in only_there]
+    is_total = any(re.fullmatch("(?i)((grand )?totals?|sum|mean|average):?", w) for w in words)
+    is_blank = np.isnan(X[-1]).all() and np.isnan(found.Y[-1]).all()
+    if is_total or (is_blank and ids and " " in ids[-1] and " " not in ids[0]):
         raise ValueError(f"{sheet.where(-1)}: this looks like a total or a note. Remove the line.")
+
+
+def _refuse_hidden_bags(place: str, X: Array, names: list[str | None], Y: Array) -> None:
+    """An id that passed for a feature would give the labels away, and flatter every score."""
+    rows = np.flatnonzero(~np.isnan(Y).all(axis=1))
+    for name, x in zip(names, X.T, strict=True):
+        if name is None or (x != x.round()).any():
+            continue
+        codes, distinct = pd.factorize(x[rows])
+        if 8 <= len(distinct) <= len(rows) / 2:
+            first = np.unique(codes, return_index=True)[1]
+            if np.array_equal(Y[rows], Y[rows[first[codes]]], equal_nan=True):
+                raise ValueError(
+                    f"{place}: rows that agree in {name!r} always have the same labels, as those "
+                    "of a bag do. Name it in `id_column`, or else list the `feature_columns`."
+                )
 
 
 def _refuse_unnamed_ids(place: str, categories: dict[str, dict[str, float]], n: int) -> None:

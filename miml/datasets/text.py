@@ -10,6 +10,8 @@ from pathlib import Path
 from miml.datasets.limits import MAX_BYTES, check_size
 
 MISSING = frozenset(("", "?", "na", "n/a", "#n/a", "nan", "null", "none", "<na>"))
+# Among words fewer spellings are gaps: "Na" is an element, and "none" can be a category.
+GAPS = frozenset(("", "?", "NA", "N/A", "n/a", "#N/A", "nan", "NaN", "null", "NULL", "<NA>"))
 TRUTH = {
     **dict.fromkeys(("true", "t", "yes", "y", "wahr", "ja", "vrai", "oui"), 1.0),
     **dict.fromkeys(("false", "f", "no", "n", "falsch", "nein", "faux", "non"), 0.0),

@@ -13,7 +13,8 @@ from miml import metrics
 from miml.bags import Array, count_examples, take
 from miml.datasets.columns import NoSuchColumn, find, listing
 from miml.datasets.dataset import Dataset
-from miml.datasets.reader import Source, read
+from miml.datasets.options import Options
+from miml.datasets.reader import Source, read_with
 from miml.learners.kernel_elm import KernelELMCV
 from miml.practice.preparation import Preparation
 
@@ -40,7 +41,6 @@ class Model:
 
     def fit(self, data: Dataset) -> Self:
         """Learn the preparation of the features, and then a copy of the learner."""
-        check_labelled(data)
         self.feature_names, self.label_names = data.feature_names, data.label_names
         self.categories, self.id_name, self.ids = data.categories, data.id_name, data.ids
         self.takes_bags = isinstance(data.X, list)
@@ -53,13 +53,13 @@ class Model:
     def read(self, source: Source, **options: Any) -> Dataset:
         """Read new examples as the training file was read. ``options`` are those of ``read``."""
         columns = {"feature_columns": self.feature_names, "nominal_columns": list(self.categories)}
-        options = {"label_columns": [], **columns, **options}
-        if options.get("id_column") or self.id_name is None:
-            return read(source, **options)
+        wanted = Options(**{"label_columns": [], **columns, **options}, for_model=True)
+        if wanted.id_column or self.id_name is None:
+            return read_with(source, None, wanted)
         try:
-            return read(source, **options | {"id_column": self.id_name})
+            return read_with(source, None, replace(wanted, id_column=self.id_name))
         except NoSuchColumn as error:
-            data = read(source, **options)
+            data = read_with(source, None, wanted)
             if self.takes_bags and data.id_name is None:
                 raise ValueError(f"{error} Name the bags' column in `id_column`.") from None
             return data
@@ -86,13 +86,23 @@ class Model:
         if isinstance(data, Dataset):
             return data
         if isinstance(data, list | tuple | np.ndarray) or sparse.issparse(data):
-            Y = np.empty((count_examples(data), 0))
-            return Dataset(data, Y, feature_names=self.feature_names, categories=self.categories)
+            plain = Dataset(data, np.empty((count_examples(data), 0)))
+            self._check_width(plain)
+            return replace(plain, feature_names=self.feature_names, categories=self.categories)
         return self.read(data)
+
+    def _check_width(self, data: Dataset) -> None:
+        if (found := len(data.feature_names)) != (wanted := len(self.feature_names)):
+            raise ValueError(
+                f"The model takes {wanted} features, but {data.name} has {found}, and no names to "
+                "match them by. Each example or instance must be a row."
+            )
 
     def _matched(self, X: Any, data: Dataset) -> Any:
         """The training features in their order, with nominal values under their training codes."""
         position = {name: j for j, name in enumerate(data.feature_names)}
+        if all(name == f"feature_{j + 1}" for name, j in position.items()):
+            self._check_width(data)
         if data.feature_names == self.feature_names:
             theirs = self.feature_names
         else:
@@ -160,6 +170,11 @@ def check_labelled(data: Dataset) -> None:
         raise ValueError(f"No labels were found in {data.name}. {remedy}")
     if not (data.Y == 1).any():
         raise ValueError(f"No example of {data.name} is known to have a label.")
+    if not (data.Y == 0).any():
+        raise ValueError(
+            f"No label in {data.name} is known to be absent. An empty cell means unknown: write 0 "
+            "where a label is absent."
+        )
 
 
 def is_unlabelled(data: Dataset) -> Array:

@@ -85,6 +85,11 @@ class Experiment:
         display(HTML(self._notice(list(wanted))), metadata={"miml": "notice"})
 
     @property
+    def lasting(self) -> Path:
+        """The output folder as the next run finds it; ``miml reproduce`` starts ``out`` empty."""
+        return self.out.parent if self.out.name == paths.UNFINISHED else self.out
+
+    @property
     def datasets(self) -> list[str]:
         """The names of the data sets in use."""
         return list(self._sources)

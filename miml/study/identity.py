@@ -6,11 +6,15 @@ import inspect
 import json
 import sysconfig
 from collections.abc import Iterator
-from types import CodeType
+from functools import cached_property, partial
+from itertools import pairwise
+from pathlib import PurePath
+from types import CodeType, SimpleNamespace
 from typing import Any
 
 import joblib
 import numpy as np
+import pandas as pd
 
 from miml.learners.base import Learner
 from miml.learners.embedding import MedoidEmbedding
@@ -19,6 +23,9 @@ from miml.learners.embedding import MedoidEmbedding
 _TRUSTED = ("miml", "sklearn", "numpy", "scipy", "builtins", "abc", "typing")
 _INSTALLED = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
 _MUTATORS = ("add", "append", "clear", "extend", "insert", "pop", "setdefault", "update")
+_DATA = str | int | float | list | tuple | range | dict | set | frozenset | np.ndarray | np.generic
+
+Inside = tuple[Any, ...]  # what is being described already, and may refer to itself
 
 
 def digest(text: str) -> str:
@@ -26,101 +33,116 @@ def digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
-def describe(value: Any) -> str:
+def describe(value: Any, inside: Inside = ()) -> str:
     """For example ``MIMLSVM(C=10, ...)``. A user's class or function adds a digest of its code."""
     if isinstance(value, np.generic):
         value = value.item()
     if value is None or isinstance(value, str | int | float):
         return repr(value)
+    part = partial(_held if inside else describe, inside=inside and (*inside, value))
     if isinstance(value, list | tuple | range) or (
         isinstance(value, np.ndarray) and value.ndim == 1
     ):
-        items = ", ".join(map(describe, value))
+        items = ", ".join(map(part, value))
         return f"[{items if len(value) <= 100 else '#' + digest(items)}]"
     if isinstance(value, dict | set | frozenset):
         entries = value.items() if isinstance(value, dict) else value
-        return f"{{{', '.join(sorted(map(describe, entries)))}}}"
+        return f"{{{', '.join(sorted(map(part, entries)))}}}"
     if inspect.isclass(value) or inspect.isfunction(value):
-        return _name(value)
+        return _name(value, inside)
     if callable(value) and getattr(value, "__module__", None) == "numpy":
         return value.__name__
     if hasattr(value, "get_params"):
         parameters = sorted(value.get_params(deep=False).items())
         if isinstance(value, Learner | MedoidEmbedding):
             parameters = [p for p in parameters if p[0] != "verbose" and p != ("max_exact", 5000)]
-        return f"{_name(type(value))}({', '.join(f'{k}={describe(v)}' for k, v in parameters)})"
-    return f"{_name(type(value))}#{joblib.hash(value)}"
+        listed = ", ".join(f"{name}={part(setting)}" for name, setting in parameters)
+        return f"{_name(type(value), inside)}({listed})"
+    if isinstance(value, partial):
+        return f"partial{part([value.func, value.args, value.keywords])}"
+    return f"{_name(type(value), inside)}#{joblib.hash(value)}"
 
 
-def _name(thing: Any, inside: tuple[Any, ...] = ()) -> str:
-    """``inside`` holds the classes and functions being described, which may refer to themselves."""
+def _name(thing: Any, inside: Inside) -> str:
     owners = inspect.getmro(thing) if inspect.isclass(thing) else [thing]
-    foreign = [owner for owner in owners if owner.__module__.split(".")[0] not in _TRUSTED]
-    if not foreign or thing in inside:
+    foreign = [owner for owner in owners if str(owner.__module__).split(".")[0] not in _TRUSTED]
+    if not foreign or any(thing is other for other in inside):
         return thing.__name__
-    inside = (*inside, *owners)
-    members = [m for c in foreign for m in (vars(c).items() if inspect.isclass(c) else [("", c)])]
-    parts = []
-    for name, member in members:
-        function = getattr(member, "fget", None) or getattr(member, "__func__", member)
-        if inspect.isfunction(function):
-            function = inspect.unwrap(function)
-            if not function.__module__.startswith("sklearn"):  # it plants methods in subclasses
-                captured = [cell.cell_contents for cell in function.__closure__ or ()]
-                values = [*captured, function.__defaults__, function.__kwdefaults__]
-                values += _globals(function)
-                parts.append([name, _code(function.__code__), *(_held(v, inside) for v in values)])
-        elif not name.startswith("__") and isinstance(
-            member, str | int | float | list | tuple | dict
-        ):
-            parts.append([name, describe(member)])
+    inside, parts = (*inside, *owners), []
+    for owner in foreign:
+        members = vars(owner).items() if inspect.isclass(owner) else [("", owner)]
+        for name, member in members:
+            if inspect.isfunction(function := _bare(member)):
+                if not str(function.__module__).startswith("sklearn"):  # it plants methods
+                    parts.append([name, *_function(function, inside)])
+            elif not name.startswith("__") and (_is_users(owner) or isinstance(member, _DATA)):
+                parts.append([name, _held(member, inside)])
     return f"{thing.__name__}#{digest(json.dumps(sorted(parts)))}"
+
+
+def _bare(thing: Any) -> Any:
+    """The function inside a property, a method or a library's decorator."""
+    if isinstance(thing, cached_property | property):
+        return _bare(thing.func if isinstance(thing, cached_property) else thing.fget)
+    if inspect.isfunction(thing) and _is_users(thing):
+        return thing
+    if inspect.isclass(thing) or not (callable(thing) or isinstance(thing, classmethod)):
+        return thing
+    inner = getattr(thing, "__wrapped__", None) or getattr(thing, "__func__", None)
+    return thing if inner is None else _bare(inner)
+
+
+def _function(function: Any, inside: Inside) -> list[str]:
+    captured = [cell.cell_contents for cell in function.__closure__ or ()]
+    values = [*captured, function.__defaults__, function.__kwdefaults__]
+    values += _globals(function) if _is_users(function) else []
+    return [_code(function.__code__), *(_held(value, inside) for value in values)]
+
+
+def _held(value: Any, inside: Inside) -> str:
+    """Something that a user's code refers to. A library's part in it counts by name alone."""
+    value = _bare(value)
+    if any(value is other for other in inside):
+        return getattr(value, "__name__", "itself")
+    if inspect.isclass(value) or inspect.isfunction(value):
+        return _name(value, inside) if _is_users(value) else value.__name__
+    if value is None or isinstance(value, _DATA | partial) or hasattr(type(value), "get_params"):
+        return describe(value, inside)
+    if isinstance(value, pd.DataFrame | pd.Series | PurePath):
+        return joblib.hash(value)
+    if isinstance(value, SimpleNamespace) or _is_users(type(value)):
+        slots = {name: getattr(value, name, None) for name in getattr(value, "__slots__", ())}
+        return describe([type(value), getattr(value, "__dict__", slots)], (*inside, value))
+    return str(getattr(value, "__name__", type(value).__name__))  # a module, a logger, a lock
 
 
 def _is_users(thing: Any) -> bool:
     """Whether it comes from a notebook, a script or a module beside them, not from a package."""
-    module = thing if inspect.ismodule(thing) else inspect.getmodule(thing)
-    if module is None or module.__name__ == "__main__":
-        return True
-    file = getattr(module, "__file__", None)
-    ours = module.__name__.split(".")[0] in _TRUSTED
-    return bool(file) and not ours and not str(file).startswith(_INSTALLED)
+    if inspect.isfunction(thing):
+        name, file = thing.__globals__.get("__name__"), thing.__globals__.get("__file__", "typed")
+    else:
+        module = thing if inspect.ismodule(thing) else inspect.getmodule(thing)
+        name = getattr(module, "__name__", "__main__")
+        file = getattr(module, "__file__", "typed" if name == "__main__" else None)
+    return (
+        bool(file) and str(name).split(".")[0] not in _TRUSTED and not file.startswith(_INSTALLED)
+    )
 
 
 def _globals(function: Any) -> list[Any]:
-    """The helpers and constants that a user's function reads. What it writes to is mere state."""
-    if not _is_users(function):
-        return []
-    steps = list(_instructions(function.__code__))
-    read: set[str] = set()
-    written: set[str] = set()
-    for i, step in enumerate(steps):
-        after = steps[i + 1 : i + 3]
-        stores = any(s.opname in ("STORE_SUBSCR", "COPY") for s in after[1:])
-        mutates = stores or any(s.argval in _MUTATORS for s in after[:1] if type(s.argval) is str)
-        if step.opname in ("LOAD_GLOBAL", "STORE_GLOBAL"):
-            changes = step.opname == "STORE_GLOBAL"
-            is_container = isinstance(function.__globals__.get(step.argval), list | dict | set)
-            (written if changes or (mutates and is_container) else read).add(step.argval)
-    found = []
-    for name in sorted((read - written).intersection(function.__globals__)):
-        value = getattr(function.__globals__[name], "py_func", function.__globals__[name])
-        if inspect.ismodule(value):
-            attributes = sorted({s.argval for s in steps if type(s.argval) is str} & {*vars(value)})
-            found += [getattr(value, a) for a in attributes] if _is_users(value) else []
-        else:
-            found.append(value)
-    data = str | int | float | list | tuple | dict | set | np.ndarray | np.generic
-    code = [v for v in found if inspect.isclass(v) or inspect.isfunction(v)]
-    plain = [v for v in found if not inspect.isclass(v)]
-    return [
-        *filter(_is_users, code),
-        *(v for v in plain if isinstance(v, data) or _is_estimator(v)),
-    ]
-
-
-def _is_estimator(value: Any) -> bool:
-    return hasattr(type(value), "get_params")
+    """The helpers and constants that a function reads. What it writes to is mere state."""
+    steps, scope = list(_instructions(function.__code__)), function.__globals__
+    names = {step.argval for step in steps if step.opname == "LOAD_GLOBAL"}.intersection(scope)
+    names -= {step.argval for step in steps if step.opname == "STORE_GLOBAL"}
+    for (step, after), then in zip(pairwise(steps), steps[2:], strict=False):
+        if step.opname == "LOAD_GLOBAL" and isinstance(scope.get(step.argval), list | dict | set):
+            appends = after.opname in ("LOAD_METHOD", "LOAD_ATTR") and after.argval in _MUTATORS
+            if appends or then.opname in ("STORE_SUBSCR", "COPY"):
+                names.discard(step.argval)
+    found = [scope[name] for name in sorted(names)]
+    words = {step.argval for step in steps if isinstance(step.argval, str)}
+    modules = [value for value in found if inspect.ismodule(value) and _is_users(value)]
+    return found + [vars(m)[name] for m in modules for name in sorted(words.intersection(vars(m)))]
 
 
 def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
@@ -128,12 +150,6 @@ def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
             yield from _instructions(constant)
-
-
-def _held(value: Any, inside: tuple[Any, ...]) -> str:
-    if inspect.isclass(value) or inspect.isfunction(value):
-        return _name(value, inside)
-    return value.__name__ if inspect.ismodule(value) else describe(value)
 
 
 def _code(code: CodeType) -> str:

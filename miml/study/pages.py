@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from html import escape
+from importlib.metadata import version
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -11,8 +12,12 @@ from jinja2 import Environment
 from nbconvert.filters import highlight, markdown2html_mistune
 from pygments.formatters import HtmlFormatter
 
+from miml.study import paths
+from miml.study.machine import describe_machine
+from miml.study.store import Store
 
-def write_site(notebooks: Mapping[str, Any], folder: Path) -> None:
+
+def write_site(notebooks: Mapping[str, Any], folder: Path, profile: str) -> None:
     """Write one page for each notebook; the first becomes ``index.html``."""
     links = {name: f"{name}.html" for name in notebooks} | {next(iter(notebooks)): "index.html"}
     titles = {n: nb.cells[0].source.splitlines()[0].lstrip("# ") for n, nb in notebooks.items()}
@@ -26,9 +31,24 @@ def write_site(notebooks: Mapping[str, Any], folder: Path) -> None:
             navigation=[(links[other], titles[other], other == name) for other in notebooks],
             notices=[output.data["text/html"] for output in outputs if _is_notice(output)],
             body=_relink(body, links),
+            provenance=_provenance(name, folder, profile),
             code_style=HtmlFormatter().get_style_defs(".highlight"),
         )
         (folder / links[name]).write_text(page, encoding="utf-8")
+
+
+def _provenance(name: str, folder: Path, profile: str) -> dict[str, str]:
+    """What made a page: the software and machine, and the data and splits of its runs."""
+    found = {"Profile": profile, "miml": version("miml-compendium")}
+    found["Rendered on"] = "; ".join(f"{k}: {v}" for k, v in describe_machine().items())
+    results = folder / "results" if profile == "quick" else paths.RESULTS
+    rows = Store(results / f"{name}.csv").rows.values()
+    for title, text in {
+        "Data and checksums": "{dataset} {checksum}",
+        "Splits": "{protocol}, seed {seed}",
+    }.items():
+        found[title] = "; ".join(dict.fromkeys(text.format(**row) for row in rows))
+    return {title: text for title, text in found.items() if text}
 
 
 def _relink(html: str, links: Mapping[str, str]) -> str:

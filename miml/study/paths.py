@@ -10,6 +10,7 @@ NOTEBOOKS = ROOT / "notebooks"
 PUBLISHED = ROOT / "data" / "published"
 RESULTS = ROOT / "data" / "results"
 FIGURES = ROOT / "figures"
+UNFINISHED = "unfinished"  # the folder inside a report's in which the next one is built
 
 
 def reports() -> Path:

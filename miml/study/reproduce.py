@@ -17,8 +17,6 @@ from miml.study import pages, paths
 from miml.study.experiment import clear, unavailable
 from miml.study.store import locked
 
-_WORK = "unfinished"
-
 
 def reproduce(
     profile: str,
@@ -43,7 +41,7 @@ def reproduce(
     if not shown or not all("_your_" in path.name for path in shown):
         shown.append(overview)  # last, because it sums up the others
 
-    with locked(work := out / _WORK):
+    with locked(work := out / paths.UNFINISHED):
         if profile == "paper":
             _prepare_paper_run(chosen, fresh)
         shutil.rmtree(work, ignore_errors=True)
@@ -58,7 +56,7 @@ def reproduce(
             executed[path.stem] = notebook
             if profile == "paper":
                 nbformat.write(notebook, path)
-        pages.write_site(dict(sorted(executed.items())), work)
+        pages.write_site(dict(sorted(executed.items())), work, profile)
         shutil.rmtree(work / "notebooks")
         shutil.copytree(work, out, dirs_exist_ok=True)
         shutil.rmtree(work)

@@ -90,6 +90,8 @@ def _measure(run: Run, X: Any, Y: Array, precomputed: bool) -> dict[str, Any]:
     scores = metrics.label_scores(model, X_test)
     scored = perf_counter()
     predicted = model.predict(X_test) if hasattr(model, "predict") else scores > 0
+    if isinstance(predicted, np.ndarray) and not np.isin(predicted, (-1, 0, 1)).all():
+        predicted = predicted > 0.5  # a regressor
     last = model[-1] if isinstance(model, Pipeline) else model
     wanted = (*_FITTED, "stage_seconds_") if run.timed else _FITTED
     choices = {name[:-1]: getattr(last, name) for name in wanted if hasattr(last, name)}

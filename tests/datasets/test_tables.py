@@ -139,3 +139,47 @@ def test_round_trip(read, seed):
     assert (data.ids, data.label_names) == (ids, names)
     assert_allclose(np.vstack(data.X), X[np.argsort(owners, kind="stable")], rtol=1e-12)
     assert_array_equal(data.Y, Y)
+
+
+def test_stored_numbers_keep_their_value_beside_text_with_decimal_commas(tmp_path):
+    frame = pd.DataFrame({"x": [1.234, 2.125], "y": ["2,5", "3,1"], "labels": ["A", "B"]})
+    frame.to_excel(tmp_path / "a.xlsx", index=False)
+    assert_array_equal(datasets.read(tmp_path / "a.xlsx").X, [[1.234, 2.5], [2.125, 3.1]])
+
+
+def test_the_decimal_mark_may_first_show_far_down(read):
+    data = read("x;y;labels\n" + "1;1;A\n" * 300 + "1.234;2,5;B\n", None)
+    assert_array_equal(data.X[-1], [1234, 2.5])
+
+
+def test_an_index_is_never_a_feature(read):
+    data = read(",id,x,labels\n0,a,1.5,A\n2,b,2.5,B\n7,c,,B\n", None)
+    assert (data.ids, data.feature_names) == (["a", "b", "c"], ["x"])
+    data = read(",colour,size,labels\na,red,big,A\nb,NA,big,B\nc,red,tiny,B\n", None)
+    assert (data.ids, data.categories["colour"]) == (["a", "b", "c"], {"red": 0})
+
+
+@pytest.mark.parametrize("prefix", ["P", ""])
+def test_an_id_does_not_pass_for_a_feature(read, prefix):
+    rows = [f"{prefix}{i // 15},{i / 7},{'AB'[i // 15 % 2]}" for i in range(150)]
+    with pytest.raises(ValueError, match="rows that agree in 'protein'"):
+        read("\n".join(["protein,x,labels", *rows]), None)
+
+
+@pytest.mark.parametrize(
+    ("cells", "names"),
+    [
+        (["Na", "Na|K"], ["K", "Na"]),
+        (["NA", "NA|EU"], ["EU", "NA"]),
+        (["T", "N", "F"], ["F", "N", "T"]),
+        (["['a, b', \"c's\"]", "[]"], ["a, b", "c's"]),
+    ],
+)
+def test_awkward_label_names(cells, names):
+    data = datasets.read(pd.DataFrame({"x": 0.5, "labels": cells}))
+    assert data.label_names == names
+    assert not np.isnan(data.Y).any()
+
+
+def test_a_column_of_the_label_file_can_be_ignored(read):
+    check(read(species=SPECIES.replace("\n", ",note\n"), ignore_columns="note"))

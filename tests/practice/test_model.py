@@ -91,3 +91,15 @@ def test_a_held_out_row_reaches_neither_the_scaling_nor_the_fit():
     for name in learners:
         assert_array_equal(after[name][others], before[name][others])
         assert not np.array_equal(after[name], before[name])
+
+
+def test_features_without_names_must_match_in_number():
+    model = Model(MLkNN()).fit(datasets.make_rows(20, n_features=4, random_state=0))
+    for data in (np.ones((2, 9)), datasets.make_rows(5, n_features=9)):
+        with pytest.raises(ValueError, match=r"takes 4 features, but .* has 9"):
+            model.predict(data)
+
+
+def test_labels_that_are_only_ever_ticked_are_refused():
+    with pytest.raises(ValueError, match="write 0 where a label is absent"):
+        common_labels(datasets.Dataset(np.eye(2), [[1, NAN], [NAN, 1]]), 1)

@@ -3,6 +3,7 @@ from importlib import import_module
 
 import pandas as pd
 import pytest
+from sklearn.linear_model import Ridge
 from sklearn.neighbors import KNeighborsClassifier
 
 from miml import MIMLkNN, datasets, study
@@ -63,32 +64,56 @@ def test_an_estimator_that_refuses_nan_gets_the_labelled_rows():
     assert hidden.warnings.str.contains("fully labelled rows").all()
 
 
+def test_a_regressor_is_cut_at_a_half():
+    rows = study.compare(
+        {"r": Ridge()}, datasets.make_rows(noise=0.1, random_state=0), study.Holdout(1), **QUIET
+    )
+    assert rows.hamming_loss[0] < 0.05
+
+
 SCRIPT = """
-import helpers
-RATE, OPTIONS, CALLS = 1, {"a": 2}, []
+import dataclasses, functools, logging, helpers
+from numpy import float64 as Kind
+from sklearn.linear_model import Ridge
+RATE, CALLS, LOG = 1, [], logging.getLogger()
+@dataclasses.dataclass
+class Settings:
+    depth: int
+SETTINGS = Settings(7)
+@functools.cache
 def power(x):
-    return x**3
+    return x**3 * OPTIONS["a"]
+OPTIONS = {"a": 2, "itself": power}
+def scaled(method):
+    @functools.wraps(method)
+    def wrapper(self):
+        return 8 * method(self)
+    return wrapper
 class Mine:
+    base = Ridge(0)
     @property
     def size(self):
-        return 4
+        return 5
+    @scaled
     def fit(self):
         CALLS.append(self)
-        return RATE * OPTIONS["a"] * power(self.size) * helpers.five()
+        LOG.debug("fitting")
+        return Kind(RATE * SETTINGS.depth * power(self.size) * helpers.nine())
 """
 
 
-@pytest.mark.parametrize("digit", "12345")
-def test_an_edit_to_what_a_class_uses_changes_its_identity(tmp_path, monkeypatch, digit):
+@pytest.mark.parametrize("old", [*"01235789", "float64"])
+def test_an_edit_to_what_a_class_uses_changes_its_identity(tmp_path, monkeypatch, old):
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
 
     def load(new):
-        for name, text in {"mine": SCRIPT, "helpers": "def five():\n    return 5"}.items():
-            (tmp_path / f"{name}.py").write_text(text.replace(digit, new))
+        for name, text in {"mine": SCRIPT, "helpers": "def nine():\n    return 9"}.items():
+            (tmp_path / f"{name}.py").write_text(text.replace(old, new))
             sys.modules.pop(name, None)
         return import_module("mine").Mine
 
-    before = describe(kind := load(digit))
+    before = describe(kind := load(old))
     kind().fit()
-    assert describe(kind) == describe(load(digit)) == before != describe(load("9"))
+    assert describe(kind) == describe(load(old)) == before
+    assert describe(load("4" if old.isdigit() else "float32")) != before
