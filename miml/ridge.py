@@ -9,6 +9,7 @@ from scipy import linalg
 from miml.bags import Array
 from miml.progress import track
 from miml.scale import batches
+from miml.threads import one_blas_thread
 
 
 def known_groups(T: Array) -> Iterator[tuple[Array, Array]]:
@@ -41,14 +42,16 @@ def _solve(H: Array, T: Array, C: float) -> Array:
     wide = H.shape[1] > len(H)
     gram = H @ H.T if wide else H.T @ H
     gram[np.diag_indices_from(gram)] += 1 / C
-    factor, failed = linalg.lapack.dpotrf(gram)
-    rcond = 0 if failed else linalg.lapack.dpocon(factor, np.abs(gram).sum(axis=0).max())[0]
-    if rcond > 1e-12:
-        x = linalg.cho_solve((factor, False), T if wide else H.T @ T, check_finite=False)
-        for _ in range(0 if rcond > 1e-6 else 2):  # refinement regains what forming gram lost
-            residual = T - H @ (H.T @ x) if wide else H.T @ (T - H @ x)
-            x += linalg.cho_solve((factor, False), residual - x / C, check_finite=False)
-        return H.T @ x if wide else x
+    with one_blas_thread():
+        norm = linalg.lapack.dlange("1", gram.T)
+        factor, failed = linalg.lapack.dpotrf(gram.T, overwrite_a=True, clean=False)
+        rcond = 0 if failed else linalg.lapack.dpocon(factor, norm)[0]
+        if rcond > 1e-12:
+            x = linalg.cho_solve((factor, False), T if wide else (T.T @ H).T, check_finite=False)
+            for _ in range(0 if rcond > 1e-6 else 2):  # refinement regains what forming gram lost
+                residual = T - H @ (H.T @ x) if wide else H.T @ (T - H @ x)
+                x += linalg.cho_solve((factor, False), residual - x / C, check_finite=False)
+            return H.T @ x if wide else x
     U, s, Vt = linalg.svd(H, full_matrices=False, check_finite=False)
     kept = s > s[0] * max(H.shape) * np.finfo(float).eps
     gain = s[kept] / (s[kept] ** 2 + 1 / C)
@@ -136,7 +139,9 @@ def kernel_leave_one_out(K: Array, T: Array, penalty: float) -> Fit | None:
             return None
         root = linalg.lapack.dtrtri(L, lower=True, overwrite_c=True)[0]  # A⁻¹ = rootᵀ·root
         block = np.ix_(rows, columns)
-        solved = root.T @ (root @ np.column_stack([np.ones(len(rows)), T[block]]))
+        solved = np.column_stack([np.ones(len(rows)), T[block]])
+        for transposed in (False, True):  # SciPy's BLAS throughout: see threads.py
+            solved = linalg.blas.dtrmm(1.0, root, solved, lower=True, trans_a=transposed)
         ones, total = solved[:, :1], solved[:, 0].sum()
         fit.intercept[columns] = solved[:, 1:].sum(axis=0) / total
         fit.weights[block] = solved[:, 1:] - ones * fit.intercept[columns]

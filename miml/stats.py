@@ -130,7 +130,7 @@ def critical_difference_diagram(
     ax.plot([1, 1 + difference], [-1.6, -1.6], "k|-", linewidth=1, clip_on=False)
     ax.text(1, -1.9, f"critical difference {difference:.2f}", va="bottom")
     bottom = 0.5 * len(groups) + (k + 1) // 2 + 0.5
-    ax.set(xlim=(0.8, k + 0.2), ylim=(bottom, -3), xticks=range(1, k + 1), yticks=[])
+    ax.set(xlim=(0.8, k + 0.2), ylim=(bottom, -3), xticks=range(1, k + 1, 1 + k // 13), yticks=[])
     ax.xaxis.tick_top()
     ax.spines[["left", "right", "bottom"]].set_visible(False)
     ax.spines["top"].set(visible=True, position=("data", 0), bounds=(1, k))

@@ -51,10 +51,11 @@ def listing(names: list[str]) -> str:
 
 def warn_of_lookalikes(texts: Iterable[str], sheet: Sheet, what: str) -> None:
     """``A`` and ``a`` can be two alleles, so they are kept apart; but often one is a slip."""
+    folded = unicodedata.normalize("NFKC", "\0".join(texts)).casefold() + "\0"
+    plain = folded.replace(".\0", "\0").split("\0")[:-1]
     seen: dict[str, str] = {}
-    for text in texts:
-        first = seen.setdefault(unicodedata.normalize("NFKC", text).casefold().rstrip("."), text)
-        if first != text:
+    for key, text in zip(plain, texts, strict=False) if len(set(plain)) < len(plain) else ():
+        if (first := seen.setdefault(key, text)) != text:
             message = f"{sheet.name}: {first!r} and {text!r} are read as different {what}."
             return warnings.warn(message, stacklevel=2)
 

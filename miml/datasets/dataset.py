@@ -81,7 +81,9 @@ class Dataset:
 
 def into_bags(instances: Array, owners: Array) -> Bags:
     """Gather rows into the bags 0, 1, … that ``owners`` names, keeping their order."""
-    ordered = instances[np.argsort(owners, kind="stable")]
+    n = np.int64(len(owners))
+    order = np.sort(owners * n + np.arange(n)) % n  # a stable argsort, several times faster
+    ordered = np.ascontiguousarray(instances).take(order, axis=0)
     return [ordered[a:b] for a, b in pairwise([0, *np.bincount(owners).cumsum().tolist()])]
 
 

@@ -59,9 +59,11 @@ class Sheet:
         """A column's distinct texts in order of appearance, and each row's position among them."""
         cells = self.frame[column]
         try:
-            codes, values = pd.factorize(cells, use_na_sentinel=False)
+            codes, values = pd.factorize(cells.to_numpy(object))
         except TypeError:  # cells that are lists
             codes, values = pd.factorize(cells.map(as_text))
+        if codes.min() < 0:  # gaps
+            codes, values = pd.factorize(cells, use_na_sentinel=False)
         texts = [clean(v) if type(v) is str else as_text(v) for v in values.tolist()]
         if texts == values.tolist():
             return codes, texts
@@ -171,16 +173,12 @@ class TextSheet(Sheet):
     def _check_widths(self) -> Array:
         """Refuse ragged rows, which pandas would pad. Return the lines on which rows start."""
         mark, skip = self._delimiter, self._head[0][0] - 1
-        blank = f"{mark} \t\n".encode()
         if b'"' in self._content:
             records = self._records(mark, skip)
             found = ((n, len(cells) * any(map(str.strip, cells))) for n, cells in records)
             lines, widths = np.fromiter(found, np.dtype((int, 2))).T
         else:  # the same, several times faster
-            raw = islice(io.BytesIO(self._content), skip, None)
-            widths = np.fromiter(
-                (r.count(blank[0]) + 1 if r.lstrip(blank) else 0 for r in raw), int
-            )
+            widths = _plain_widths(self._content, f"{mark} \t\n".encode())[skip:]
             lines = np.arange(len(widths)) + skip + 1
         for row in np.flatnonzero((widths != self._width) & (widths > 0))[:1]:
             raise ValueError(
@@ -216,6 +214,22 @@ class TextSheet(Sheet):
                 )[[*text, *numeric]]
         except pd.errors.ParserError:
             raise ValueError(f"{self.name}, line {self._last}: a quote is not closed.") from None
+
+
+def _plain_widths(content: bytes, blank: bytes) -> Array:
+    """The cells on each line of text without quotes; 0 if blank. ``blank[0]`` is the delimiter."""
+    widths, start = [], 0
+    while start < len(content):
+        stop = content.find(b"\n", start + 2**18) + 1 or len(content)
+        chunk = np.frombuffer(content, np.uint8, stop - start, start)
+        firsts = np.r_[0, np.flatnonzero(chunk[:-1] == ord("\n")) + 1]
+        ends = np.r_[firsts[1:], len(chunk)]
+        counts = np.add.reduceat(chunk == blank[0], firsts, dtype=np.int32) + 1
+        for line in np.flatnonzero(np.isin(chunk[firsts], list(blank))):
+            counts[line] *= bool(chunk[firsts[line] : ends[line]].tobytes().lstrip(blank))
+        widths.append(counts)
+        start = stop
+    return np.concatenate(widths)
 
 
 def _is_number(cell: str) -> bool:

@@ -21,8 +21,7 @@ from miml.scale import in_batches, require_memory, sample
 from miml.scalings import size_limit, thin
 
 _INSTANCES = 20  # for each of max_exact bags
-_STREAMED_KERNELS = 3
-_PAIRS = 5e9  # of instances, for one streamed kernel
+_PAIRS = 1.5e10  # of instances, that a streamed fit compares: about half a minute's work
 
 
 class KernelELMCV(Learner):
@@ -43,8 +42,8 @@ class KernelELMCV(Learner):
         It is kept only if it lowers the leave-one-out error.
     max_exact : int
         Up to this many labelled examples the fit is exact, in time cubic in their number. Above,
-        kernels are chosen on a sample of half this size, and the best three are fitted to all
-        examples through Nyström features, in linear time.
+        kernels are chosen on a sample of half this size, and the best three to six are fitted to
+        all examples through Nyström features, in linear time.
     at_least_one, verbose
         As in :class:`~miml.MIMLELM`.
     random_state : int, RandomState or None
@@ -162,7 +161,8 @@ class KernelELMCV(Learner):
         self, members: list[blend.Member], X: Any, Y: Array, watched: Array
     ) -> list[blend.Member]:
         size = np.mean([len(bag) for bag in X]) if self.takes_bags_ else 1
-        count = min(int(np.clip(_PAIRS / len(Y) / (size**2 + 50), 300, 1500)), self.max_exact)
+        affordable = _PAIRS / len(Y) / (size**2 + 50)  # landmarks, over all kernels
+        count = min(int(np.clip(affordable / 3, 300, 1500)), self.max_exact)
         rows = sample(len(Y), count, self.random_state)
         self.support_, self.examples_, self.labels_ = self.support_[rows], take(X, rows), Y[rows]
         self.approximations_["search"] = f"on {len(watched):,} of {len(Y):,} examples"
@@ -170,7 +170,7 @@ class KernelELMCV(Learner):
         kernels = list({(id(m.family), m.width): m[:2] for m in members}.values())
         return [
             member
-            for family, width in track(kernels[:_STREAMED_KERNELS], "kernels")
+            for family, width in track(kernels[: int(np.clip(affordable / count, 3, 6))], "kernels")
             for member in blend.refit_on_landmarks(family, width, X, Y, self.examples_, watched)
         ]
 

@@ -7,6 +7,7 @@ With H and G the rows known to have and to lack the label, each with a 1 appende
 The learners differ only in the penalty P, which for MLTSVM is zero.
 """
 
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ from miml.parameters import check_choice, check_count, check_positive
 from miml.progress import track
 from miml.scale import MAX_EXACT, require_memory, sample
 from miml.sor import solve_sor
+from miml.threads import one_blas_thread
 
 _AFTER_FACTORISING = ("c_slack", "decision", "omega", "tol", "max_iter")
 
@@ -139,9 +141,10 @@ class MLTSVM(PlaneLearner):
         has_positive, has_negative = (Y == 1).any(axis=0), (Y == 0).any(axis=0)
         self.constant_ = np.where(has_positive, 1 - has_negative, -1)  # 0 where there is a plane
         form = {k: v for k, v in self.get_params().items() if k not in _AFTER_FACTORISING}
-        for label in track(np.flatnonzero(self.constant_ == 0).tolist(), "labels"):
-            y = Y[:, label]
-            planes[label], self.n_iter_[label] = self._fit_plane(label, J, y, shared, form)
+        with one_blas_thread() if len(J) * d**2 < 1e10 else nullcontext():
+            for label in track(np.flatnonzero(self.constant_ == 0).tolist(), "labels"):
+                y = Y[:, label]
+                planes[label], self.n_iter_[label] = self._fit_plane(label, J, y, shared, form)
         self._keep_planes(planes[:, :-1], planes[:, -1])
         self.norms_ = np.linalg.norm(planes[:, :-1], axis=1).clip(min=1e-12)
 

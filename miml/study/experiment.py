@@ -100,7 +100,7 @@ class Experiment:
         elif not wanted:
             head, text = "Generated example.", "This page uses no benchmark data."
         elif self.profile != "quick":
-            head, text = "Full study.", "The papers' protocols, on the benchmark data."
+            head, text = "Full study.", "All splits, on the benchmark data."
         elif not self.on_stand_ins:
             head, text = (
                 "Quick run, not the full study.",
