@@ -1,7 +1,7 @@
 """Control of BLAS threads, so that our own threads and workers never oversubscribe the cores.
 
-NumPy and SciPy may each bring their own BLAS, whose idle threads spin for a while. Code that goes back
-and forth between the two is then several times slower than on one thread, so it holds BLAS to one.
+NumPy and SciPy may each bring their own BLAS, whose idle threads spin for a while. Code that goes
+to and fro between the two is then several times slower than on one thread, so it uses just one.
 """
 
 from collections.abc import Iterator

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -17,17 +18,20 @@ from miml.study.tables import read_csv
 TOLERANCE = 2e-3
 
 
-def sample(runs: list[Run]) -> list[Run]:
-    """One run of each method and of each protocol, taking the data sets in turn."""
+def sample(runs: list[Run], store: Store) -> list[Run]:
+    """One run of each method, taking the data sets in turn, and each protocol's quickest."""
     datasets = list(dict.fromkeys(run.dataset for run in runs))
-    groups: dict[str, list[Run]] = {}
+    methods: dict[str, list[Run]] = {}
+    protocols: dict[str, list[Run]] = {}
     for run in runs:
-        groups.setdefault(run.method, []).append(run)
-        groups.setdefault(run.protocol.name, []).append(run)
+        methods.setdefault(run.method, []).append(run)
+        protocols.setdefault(run.protocol.name, []).append(run)
     chosen = []
-    for turn, group in enumerate(groups.values()):
+    for turn, group in enumerate(methods.values()):
         preferred = [run for run in group if run.dataset == datasets[turn % len(datasets)]] or group
         chosen.append(preferred[turn % len(preferred)])
+    for group in protocols.values():
+        chosen.append(min(group, key=lambda run: store.rows[run.key]["fit_seconds"]))
     return chosen
 
 
@@ -35,13 +39,14 @@ def stale_rows(
     runs: list[Run], sources: Mapping[str, runner.Source], store: Store, n_jobs: int
 ) -> list[str]:
     """Recompute a sample of ``runs``, and describe each score that has moved."""
-    fresh = runner.complete(sample(runs), sources, None, n_jobs, progress=False)
+    stored = {replace(run, timed=False): store.rows[run.key] for run in sample(runs, store)}
+    fresh = runner.complete(list(stored), sources, None, n_jobs, progress=False)
     return [
-        f"{row['method']} on {row['dataset']}, split {row['split']}: {column} is now "
-        f"{row[column]:.5f}, but {store.rows[key][column]:.5f} is stored."
-        for key, row in fresh.items()
+        f"{run.method} on {run.dataset}, split {run.split}: {column} is now "
+        f"{fresh[run.key][column]:.5f}, but {row[column]:.5f} is stored."
+        for run, row in stored.items()
         for column in SCORES
-        if not np.isclose(row[column], store.rows[key][column], TOLERANCE, TOLERANCE, True)
+        if not np.isclose(fresh[run.key][column], row[column], TOLERANCE, TOLERANCE, True)
     ]
 
 
