@@ -35,7 +35,7 @@ def fit(
     )
     if dropped := len(found.label_names) - len(data.label_names):
         _say(f"Labels left out for having fewer than {min_count} examples: {dropped:,}.")
-    _say(f"Fitting {name}.")
+    _say(f"Fitting {name}. The first fit after installing also compiles some code.")
     start = perf_counter()
     with showing(sys.stderr.isatty()):
         model = Model(learner).fit(data)

@@ -3,6 +3,7 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -161,3 +162,10 @@ def test_changed_numbers_are_found_stale(tmp_path, monkeypatch):
     stale = staleness.stale_rows(*arguments, Store(tmp_path / "r.csv"), 1)
     assert stale
     assert all(line.startswith("elm on synthetic_bags") for line in stale)
+
+
+def test_a_store_of_format_1_opens_whole():
+    """The file stands for users' results. Never write it again."""
+    path = Path(__file__).with_name("format_1.csv")
+    expected = pd.read_csv(path, keep_default_na=False, dtype={"key": str}).drop(columns="format")
+    pd.testing.assert_frame_equal(pd.DataFrame(Store(path).rows.values()), expected)
