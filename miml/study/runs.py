@@ -37,6 +37,7 @@ class Run:
     protocol: Splitter
     split: int
     timed: bool = False  # run alone, with nothing shared and nothing left to compile
+    warm_up: bool = True  # False if only the scores of a timed run are wanted
 
     @cached_property
     def identity(self) -> dict[str, Any]:
@@ -61,7 +62,7 @@ def perform(run: Run, X: Any, Y: Array, precomputed: bool = False) -> dict[str, 
     try:
         with one_blas_thread(), warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
-            if run.timed and run.method not in _warmed_up:
+            if run.timed and run.warm_up and run.method not in _warmed_up:
                 _warmed_up.add(run.method)
                 _measure(run, X, Y, precomputed)
             measured = _measure(run, X, Y, precomputed)

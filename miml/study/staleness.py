@@ -39,7 +39,7 @@ def stale_rows(
     runs: list[Run], sources: Mapping[str, runner.Source], store: Store, n_jobs: int
 ) -> list[str]:
     """Recompute a sample of ``runs``, and describe each score that has moved."""
-    stored = {replace(run, timed=False): store.rows[run.key] for run in sample(runs, store)}
+    stored = {replace(run, warm_up=False): store.rows[run.key] for run in sample(runs, store)}
     fresh = runner.complete(list(stored), sources, None, n_jobs, progress=False)
     return [
         f"{run.method} on {run.dataset}, split {run.split}: {column} is now "
