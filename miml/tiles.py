@@ -7,16 +7,13 @@ either bag is then an elementwise operation on long runs, which the compiler vec
 """
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
-from joblib import effective_n_jobs
 
 from miml.bags import Array, Bags
 from miml.compiled import compiled
-from miml.progress import track
-from miml.threads import blas_threads, one_blas_thread
+from miml.threads import on_threads
 
 _BLOCK = 512  # instances, roughly
 
@@ -119,15 +116,8 @@ def for_each_pair(
 
     def across(block: int) -> None:
         space = np.empty(max(n_rows * 2 * _BLOCK, 16 * max(widths)))
-        with one_blas_thread():
-            for other in range(block if symmetric else 0, len(widths)):
-                height = min(n_rows, len(space) // widths[other])
-                fill(block, other, space[: height * widths[other]].reshape(height, -1))
+        for other in range(block if symmetric else 0, len(widths)):
+            height = min(n_rows, len(space) // widths[other])
+            fill(block, other, space[: height * widths[other]].reshape(height, -1))
 
-    pool = ThreadPoolExecutor(blas_threads() if n_jobs is None else effective_n_jobs(n_jobs))
-    with one_blas_thread():
-        try:
-            for job in track([pool.submit(across, i) for i in range(len(a.blocks) - 1)], "bags"):
-                job.result()
-        finally:
-            pool.shutdown(cancel_futures=True)
+    on_threads(across, range(len(a.blocks) - 1), "bags", n_jobs)

@@ -12,12 +12,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.spatial.distance import cdist
 from sklearn.base import clone
-from sklearn.neighbors import NearestNeighbors
 
 import miml
 from miml import datasets, scale, sor
-from miml.graph import forest_neighbours
-from miml.learners import KELM, RELM, base, elm
+from miml.learners import GEELM, KELM, RELM, base, elm
 from miml.ridge import leave_one_out, streamed_ridge
 from miml.set_kernel import set_kernels
 from miml.study.paths import ROOT
@@ -47,6 +45,7 @@ def peak_bytes(work):
         (miml.KernelELMCV(max_exact=100), ROWS),
         (miml.SSMLTSVM(kernel="rbf", n_landmarks=100), ROWS),
         (KELM(), ROWS),
+        (GEELM(random_state=0), ROWS),
     ],
     ids=lambda value: type(value).__name__,
 )
@@ -74,13 +73,6 @@ def test_a_streamed_elm_equals_the_plain_one(monkeypatch):
     streamed = clone(plain).fit(ROWS.X, ROWS.Y)
     assert "output weights" in streamed.approximations_
     assert_allclose(streamed.output_weights_, plain.output_weights_, atol=1e-8)
-
-
-def test_the_forest_finds_most_neighbours():
-    squared, found = forest_neighbours(X := ROWS.X[:2000], 5, 100)
-    true = NearestNeighbors(n_neighbors=5).fit(X).kneighbors()[1]
-    assert (found[:, :, None] == true[:, None]).any(axis=2).mean() > 0.9
-    assert_allclose(squared, ((X[:, None] - X[found]) ** 2).sum(axis=2))
 
 
 def test_bags_of_very_different_sizes():

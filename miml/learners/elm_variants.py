@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.metrics.pairwise import rbf_kernel
 
 from miml.bags import Array
-from miml.graph import neighbour_graph, roughness
+from miml.graph import FROM_TREES, neighbour_graph, roughness
 from miml.kernels import centre_of, centred, gaussian_map, resolve_gamma
 from miml.learners.base import Learner
 from miml.learners.elm import RELM
@@ -92,6 +92,8 @@ class GEELM(_PenalisedELM):
     def _penalty(self, X: Array, H: Array, present: Array) -> Array:
         check_positive("c_graph", self.c_graph, also=(0,))
         check_count("n_neighbors", k := self.n_neighbors)
+        if X.shape[0] > MAX_EXACT:
+            self.approximations_["graph"] = FROM_TREES
         W = self._memo.reuse("graph", k, lambda: neighbour_graph(X, k)).tocoo(copy=True)
         W.data *= (present[W.row] & present[W.col]).any(axis=1)
         return self.c_graph * roughness(W.tocsr(), H)

@@ -3,11 +3,10 @@
 from typing import Any
 
 import numpy as np
-from sklearn.neighbors import NearestNeighbors
 
 from miml.bags import Array
-from miml.kernels import centre_of, centred
 from miml.learners.base import Learner
+from miml.neighbours import nearest
 from miml.parameters import check_count, check_positive
 from miml.ridge import known_groups
 
@@ -42,7 +41,7 @@ class MLkNN(Learner):
     def _fit(self, X: Array, Y: Array) -> None:
         check_count("n_neighbors", self.n_neighbors)
         check_positive("smoothing", s := self.smoothing)
-        self.centre_, self.X_, self.Y_ = centre_of(X), X.copy(), Y
+        self.X_, self.Y_ = X.copy(), Y
         self.posterior_ = np.zeros((self.n_neighbors + 1, Y.shape[1]))  # by count and label
         for label, (y, counts) in enumerate(zip(Y.T, self._counts(None).T, strict=True)):
             if known := int((~np.isnan(y)).sum()):
@@ -57,8 +56,7 @@ class MLkNN(Learner):
         counts = np.zeros(((self.Y_ if X is None else X).shape[0], self.Y_.shape[1]), dtype=int)
         for rows, labels in known_groups(self.Y_):
             if k := min(self.n_neighbors, len(rows) - 1):
-                index = NearestNeighbors(n_neighbors=k).fit(centred(self.X_[rows], self.centre_))
-                found = index.kneighbors(None if X is None else centred(X, self.centre_), k, False)
+                _, found = nearest(self._restrict(self.X_, rows), k, X)
                 asked = rows if X is None else np.arange(len(counts))
                 counts[np.ix_(asked, labels)] = self.Y_[np.ix_(rows, labels)][found].sum(axis=1)
         return counts

@@ -72,16 +72,36 @@ class RankSVM(PlaneLearner):
         beta = np.zeros(Y.shape)
         np.add.at(beta, (rows, above), alpha)
         np.subtract.at(beta, (rows, below), alpha)
-        W, starts = beta.T @ (F - mean), np.r_[0, sizes.cumsum()]
-        pairs, stopping = (starts, above, below, bounds), (float(self.tol), self.max_iter)
-        b, self.n_iter_, converged = _descend(F - mean, *pairs, alpha, W, beta.sum(0), *stopping)
-        if not converged:
-            message = f"RankSVM did not converge in max_iter={self.max_iter} sweeps."
-            warnings.warn(f"{message} Scale the features, or lower C.", ConvergenceWarning, 3)
+        W, pairs = beta.T @ (F - mean), (np.r_[0, sizes.cumsum()], above, below, bounds)
+        b = self._descend(F - mean, pairs, alpha, W, beta.sum(axis=0))
         self._memo.put("alpha", alpha)
         W, b = W[order.argsort()], (b - W @ mean)[order.argsort()]
         self._keep_planes(W, b)
         self.threshold_coef_, self.threshold_intercept_ = fit_threshold(F @ W.T + b, Y)
+
+    def _descend(self, F: Array, pairs: Any, alpha: Array, W: Array, imbalance: Array) -> Array:
+        """Update ``alpha`` and ``W`` in place, and return the intercepts.
+
+        Free intercepts require each label's multipliers to balance. The method of multipliers sees
+        to that: within a sweep the intercepts are ``anchor + rho * imbalance``, and after it the
+        anchor moves there.
+        """
+        norms = np.einsum("ij,ij->i", F, F)
+        rho, anchor, order, state = (
+            0.1 * norms.mean() + 1e-12,
+            np.zeros(len(W)),
+            np.arange(len(F)),
+            1,
+        )
+        for sweep in range(1, self.max_iter + 1):  # Ctrl-C is heard between sweeps
+            state, self.n_iter_ = shuffle(order, state), sweep
+            worst = _sweep(F, norms + rho, order, pairs, alpha, W, imbalance, anchor, rho)
+            anchor += rho * imbalance
+            if max(worst, rho * np.abs(imbalance).max()) <= self.tol:
+                return anchor
+        message = f"RankSVM did not converge in max_iter={self.max_iter} sweeps."
+        warnings.warn(f"{message} Scale the features, or lower C.", ConvergenceWarning, 4)
+        return anchor
 
     def _scores(self, X: Array) -> Array:
         f = self._planes(X)
@@ -96,48 +116,35 @@ def _pairs(Y: Array) -> tuple[Array, Array, Array]:
 
 
 @compiled()
-def _descend(
+def _sweep(
     F: Array,
-    starts: Array,
-    above: Array,
-    below: Array,
-    bounds: Array,
+    norms: Array,
+    order: Array,
+    pairs: Any,
     alpha: Array,
     W: Array,
     imbalance: Array,
-    tol: float,
-    max_iter: int,
-) -> tuple[Array, int, bool]:
-    """Update ``alpha`` and ``W`` in place, and return the intercepts, sweeps and success.
-
-    Free intercepts require each label's multipliers to balance. The method of multipliers sees
-    to that: within a sweep the intercepts are ``anchor + rho * imbalance``, and after it the
-    anchor moves there.
-    """
-    norms = np.array([dot(row, row) for row in F])
-    rho = 0.1 * norms.mean() + 1e-12
-    anchor, order, state = np.zeros(len(W)), np.arange(len(F)), 1
-    f, moved = np.empty(len(W)), np.empty(len(W))
-    for sweep in range(1, max_iter + 1):
-        state, worst = shuffle(order, state), 0.0
-        for i in order:
-            if starts[i] == starts[i + 1]:
-                continue
-            for k in range(len(W)):
-                f[k], moved[k] = dot(W[k], F[i]) + anchor[k] + rho * imbalance[k], 0.0
-            for p in range(starts[i], starts[i + 1]):
-                gradient = f[above[p]] - f[below[p]] - 1
-                worst = max(worst, projected(gradient, alpha[p], bounds[i]))
-                new = min(max(alpha[p] - gradient / (2 * (norms[i] + rho)), 0.0), bounds[i])
-                for k, step in ((above[p], new - alpha[p]), (below[p], alpha[p] - new)):
-                    f[k] += step * (norms[i] + rho)
-                    moved[k] += step
-                alpha[p] = new
-            for k in range(len(W)):
-                if moved[k]:
-                    add_scaled(W[k], moved[k], F[i])
-                    imbalance[k] += moved[k]
-        anchor += rho * imbalance
-        if max(worst, rho * np.abs(imbalance).max()) <= tol:
-            return anchor, sweep, True
-    return anchor, max_iter, False
+    anchor: Array,
+    rho: float,
+) -> float:
+    """Give each multiplier its best step, and return the largest projected gradient."""
+    starts, above, below, bounds = pairs
+    f, moved, worst = np.empty(len(W)), np.empty(len(W)), 0.0
+    for i in order:
+        if starts[i] == starts[i + 1]:
+            continue
+        for k in range(len(W)):
+            f[k], moved[k] = dot(W[k], F[i]) + anchor[k] + rho * imbalance[k], 0.0
+        for p in range(starts[i], starts[i + 1]):
+            gradient = f[above[p]] - f[below[p]] - 1
+            worst = max(worst, projected(gradient, alpha[p], bounds[i]))
+            new = min(max(alpha[p] - gradient / (2 * norms[i]), 0.0), bounds[i])
+            for k, step in ((above[p], new - alpha[p]), (below[p], alpha[p] - new)):
+                f[k] += step * norms[i]
+                moved[k] += step
+            alpha[p] = new
+        for k in range(len(W)):
+            if moved[k]:
+                add_scaled(W[k], moved[k], F[i])
+                imbalance[k] += moved[k]
+    return worst

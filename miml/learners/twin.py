@@ -16,7 +16,7 @@ from scipy.cluster.hierarchy import fcluster, ward
 from sklearn.utils import Tags
 
 from miml.bags import Array
-from miml.graph import neighbour_graph, roughness
+from miml.graph import FROM_TREES, neighbour_graph, roughness
 from miml.learners.planes import PlaneLearner
 from miml.parameters import check_choice, check_count, check_positive
 from miml.progress import track
@@ -254,7 +254,7 @@ class SSMLTSVM(MLTSVM):
         if self.c_graph == 0:
             return 0.0
         if X.shape[0] > limit:
-            self.approximations_["graph"] = "neighbours from random projection trees"
+            self.approximations_["graph"] = FROM_TREES
         W = self._memo.reuse("graph", (k, limit), lambda: neighbour_graph(X, k, limit))
         FLF = self._memo.reuse("FᵀLF", (k, limit, self._map_parameters()), lambda: roughness(W, F))
         return self.c_graph * FLF
