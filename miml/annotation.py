@@ -6,7 +6,7 @@ import numpy as np
 from scipy import linalg, sparse
 from scipy.special import softmax
 
-from miml.bags import Array, Bags
+from miml.bags import Array, Bags, label_frequencies
 from miml.kernels import GaussianMap, gaussian_map
 from miml.progress import track
 from miml.scale import in_batches
@@ -37,7 +37,7 @@ def fit_annotator(bags: Bags, Y: Array, gamma: float) -> Annotator:
     points, owners = np.concatenate(bags), np.arange(len(bags)).repeat([len(b) for b in bags])
     by_bag = sparse.csr_array((np.ones(len(owners)), (owners, np.arange(len(owners)))))
     mapping = gaussian_map(points, gamma, _LANDMARKS, 0)
-    F, guess = mapping.features(points), np.nansum(Y, axis=0) / (~np.isnan(Y)).sum(axis=0).clip(1)
+    F, guess = mapping.features(points), label_frequencies(Y)
     sums = by_bag @ F
     scores = F @ linalg.cho_solve((_factor(sums), False), sums.T @ np.where(np.isnan(Y), guess, Y))
     R = _factor(F)

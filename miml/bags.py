@@ -101,6 +101,11 @@ def take(X: Any, rows: Array, columns: Array | None = None) -> Any:
     return X[rows] if hasattr(X, "shape") else [X[i] for i in rows]
 
 
+def label_frequencies(Y: Array) -> Array:
+    """Each label's share of the examples where it is known; 0 if there are none."""
+    return np.nansum(Y, axis=0) / (~np.isnan(Y)).sum(axis=0).clip(min=1)
+
+
 def check_labels(Y: Any, n_rows: int | None = None, name: str = "Y") -> Array:
     """Return ``Y`` as a float64 ``(n, labels)`` matrix of 1, 0 and NaN (unknown).
 

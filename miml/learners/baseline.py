@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from miml.bags import Array, count_examples
+from miml.bags import Array, count_examples, label_frequencies
 from miml.learners.base import Learner
 
 
@@ -23,7 +23,7 @@ class LabelFrequency(Learner):
         return np.empty((count_examples(X), 0))
 
     def _fit(self, X: Array, Y: Array) -> None:
-        self.frequency_ = np.nansum(Y, axis=0) / np.maximum((~np.isnan(Y)).sum(axis=0), 1)
+        self.frequency_ = label_frequencies(Y)
 
     def _scores(self, X: Array) -> Array:
         return np.tile(2 * self.frequency_ - 1, (len(X), 1))

@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from miml import calibration
 from miml.annotation import Annotator, fit_annotator
-from miml.bags import Array, count_examples, holds_bags, take
+from miml.bags import Array, count_examples, holds_bags, label_frequencies, take
 from miml.families import Family, all_families
 from miml.kernels import total_variance
 from miml.learners import blend
@@ -144,9 +144,9 @@ class KernelELMCV(Learner):
         Each pattern of unknown labels needs its own factorisation. If there are several, the search
         puts each label's frequency in its gaps, and only the winners are fitted without those.
         """
-        gaps, several = np.isnan(Y), len(list(known_groups(Y))) > 1
-        filled = np.where(gaps, np.nansum(Y, axis=0) / (~gaps).sum(axis=0).clip(min=1), Y)
-        members = blend.try_all(all_families(X), X, T := filled if several else Y)
+        several = len(list(known_groups(Y))) > 1
+        T = np.where(np.isnan(Y), label_frequencies(Y), Y) if several else Y
+        members = blend.try_all(all_families(X), X, T)
         weights, _ = blend.weigh(members, Y, np.nansum(T, axis=0), (~np.isnan(T)).sum(axis=0))
         errors = [np.nansum((member.fit.left_out - Y) ** 2) for member in members]
         if self.takes_bags_:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state
 
-from miml.bags import Array, take
+from miml.bags import Array, label_frequencies, take
 from miml.distances import hausdorff_distances
 from miml.learners.embedding import DistanceLearner
 from miml.medoids import k_medoids
@@ -97,8 +97,7 @@ class MIMLkNN(PrototypeLearner):
     def _choose(self, D: Array, Y: Array) -> tuple[Array, Array]:
         check_count("n_neighbors", self.n_neighbors)
         check_count("n_citers", self.n_citers, 0)
-        frequency = np.nansum(Y, axis=0) / (~np.isnan(Y)).sum(axis=0).clip(min=1)
-        self.votes_ = np.where(np.isnan(Y), frequency, Y)
+        self.votes_ = np.where(np.isnan(Y), label_frequencies(Y), Y)
         np.fill_diagonal(D, np.inf)
         self.reach_ = _radius(D, self.n_citers) if self.n_citers else np.full(len(D), -1.0)
         return np.arange(len(D)), self._features(D)
