@@ -10,7 +10,7 @@ BIN := .venv/bin
 INSTALLED := .venv/installed
 endif
 
-.PHONY: reproduce test lab
+.PHONY: reproduce test lab install
 
 reproduce: $(INSTALLED)
 	@"$(BIN)/miml" reproduce --profile $(PROFILE)
@@ -23,6 +23,8 @@ test: $(INSTALLED)
 
 lab: $(INSTALLED)
 	"$(BIN)/jupyter" lab notebooks/00_overview.ipynb --ServerApp.root_dir=.
+
+install: $(INSTALLED)
 
 .venv/installed: requirements.lock pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "miml needs Python 3.11 or newer; try: make PYTHON=python3.12")'

@@ -29,7 +29,7 @@ def benchmark():
 
 def pytest_collection_modifyitems(items):
     """The longest files go first, so that parallel workers finish together."""
-    items.sort(key=lambda item: (item.path.name != "test_cli.py", item.path.suffix != ".ipynb"))
+    items.sort(key=lambda item: (item.path.name != "test_site.py", item.path.suffix != ".ipynb"))
 
 
 def pytest_runtest_setup(item):

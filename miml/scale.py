@@ -54,5 +54,5 @@ def _free_bytes() -> int:
 
     free = psutil.virtual_memory().available
     with suppress(OSError, ValueError):  # a container may be allowed less than the machine has
-        return min(free, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+        return min(free, int(Path("/sys/fs/cgroup/memory.max").read_bytes()))
     return free

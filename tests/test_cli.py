@@ -13,30 +13,33 @@ def no_data(tmp_path, monkeypatch):
     monkeypatch.setenv("MIML_CACHE", str(tmp_path / "empty"))
 
 
-def test_the_quick_profile_runs_without_data_and_says_so(tmp_path, capsys):
-    assert main(["reproduce", "--out", str(tmp_path)]) == 0
-    assert capsys.readouterr().out == f"{tmp_path / 'index.html'}\n"
-    pages = list(tmp_path.glob("*.html"))
-    assert len(pages) == len(list(paths.NOTEBOOKS.glob("*.ipynb")))
-    for page in pages:
-        html = page.read_text(encoding="utf-8")
-        assert re.search("stand-in data|uses no benchmark data", html.partition("<h1")[0])
-        assert not re.search(r'src="http|Warning:|run/s', html)
-        for link in re.findall(r'href="(?!http|#|data:)([^"#]+)', html):
-            assert (tmp_path / link).exists()
-
-
-def test_a_failure_keeps_the_last_report(tmp_path, monkeypatch, capsys):
-    cells = [nbformat.v4.new_code_cell(metadata={"tags": ["parameters"]})]
-    cells.append(nbformat.v4.new_code_cell("1 / 0"))
+def reproduce_one(folder, monkeypatch, source):
+    cells = [nbformat.v4.new_markdown_cell("# Title")]
+    cells += [nbformat.v4.new_code_cell("out = profile = None", metadata={"tags": ["parameters"]})]
+    cells += [nbformat.v4.new_code_cell(code) for code in ("print(6 * 7)", source, "pass")]
     notebook = nbformat.v4.new_notebook(cells=cells)
     notebook.metadata.language_info = {"name": "python"}
-    nbformat.write(notebook, tmp_path / "00_bad.ipynb")
-    monkeypatch.setattr(paths, "NOTEBOOKS", tmp_path)
-    (tmp_path / "index.html").write_text("good")
-    assert main(["reproduce", "--out", str(tmp_path)]) == 1
-    assert re.search(r"00_bad.ipynb failed in cell .*ZeroDivisionError", capsys.readouterr().err)
+    nbformat.write(notebook, folder / "00_one.ipynb")
+    monkeypatch.setattr(paths, "NOTEBOOKS", folder)
+    (folder / "index.html").write_text("good")
+    return main(["reproduce", "--out", str(folder)])
+
+
+def test_only_the_path_of_the_report_is_printed(tmp_path, monkeypatch, capsys):
+    assert reproduce_one(tmp_path, monkeypatch, "pass") == 0
+    assert capsys.readouterr().out == f"{tmp_path / 'index.html'}\n"
+    assert "<pre>42" in (tmp_path / "index.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    ("source", "cause"), [("1 / 0", "ZeroDivisionError"), ("import os; os._exit(1)", "died")]
+)
+def test_a_failure_keeps_the_last_report(tmp_path, monkeypatch, capsys, source, cause):
+    assert reproduce_one(tmp_path, monkeypatch, source) == 1
+    assert re.search(rf"00_one.ipynb failed in cell \[4\].*{cause}", capsys.readouterr().err)
     assert (tmp_path / "index.html").read_text() == "good"
+    partial = nbformat.read(tmp_path / "unfinished/notebooks/00_one.ipynb", 4)
+    assert "42\n" in [out.get("text") for cell in partial.cells for out in cell.get("outputs", ())]
 
 
 @pytest.mark.parametrize(

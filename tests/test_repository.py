@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import tomllib
+from importlib import import_module
 
 import nbformat
 import pandas as pd
@@ -70,9 +71,33 @@ def test_imports_point_one_way():
     for path in set((ROOT / "miml").rglob("*.py")) - {ROOT / "miml/__init__.py"}:
         layer = path.relative_to(ROOT / "miml").parts[0].removesuffix(".py")
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-            if isinstance(node, ast.ImportFrom) and node.module.startswith("miml"):
-                used = {f"{node.module}.{alias.name}".split(".")[1] for alias in node.names}
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+                names = [prefix + alias.name for alias in node.names]
+                used = {name.split(".")[1] for name in names if name.startswith("miml.")}
                 assert used & set(allowed) <= allowed.get(layer, set()), path
+                assert layer != "datasets" or used <= {"datasets", "bags", "parameters"}, path
+
+
+def test_nothing_assumes_posix():
+    """No module that Windows lacks, and no text file in the system's own encoding."""
+    absent = {"fcntl", "grp", "posix", "pty", "pwd", "resource", "signal", "subprocess", "termios"}
+    absent |= {"fork", "getuid", "killpg", "mkfifo", "sched_getaffinity", "symlink_to", "uname"}
+    for path in (ROOT / "miml").rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            assert not absent & {getattr(node, f, None) for f in ("name", "module", "attr")}, path
+            call = ast.unparse(node) if isinstance(node, ast.Call) else ""
+            if call and re.search(r"\b(open|read_text|write_text)$", ast.unparse(node.func)):
+                assert re.search(r"utf-8|'[rwa]\+?b'", call), (path, call)
+
+
+def test_the_public_names_are_those_of_the_manual():
+    manual = (ROOT / "docs/api.md").read_text(encoding="utf-8")
+    rows = dict(re.findall(r"^\| `(miml[.\w]*)` \|(.*)", manual, re.M))
+    assert len(rows) == 6
+    for module, names in rows.items():
+        exported = {name for name in import_module(module).__all__ if f"miml.{name}" not in rows}
+        assert exported == set(re.findall(r"`(\w+)`", names)), module
 
 
 def test_importing_loads_no_notebook_machinery():

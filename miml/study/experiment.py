@@ -83,6 +83,8 @@ class Experiment:
         self._stamp = stamp if wanted and profile == "quick" else ""
         plots.use_style()
         display(HTML(self._notice(list(wanted))), metadata={"miml": "notice"})
+        if self._sources:
+            self.cite(*self._sources.values())
 
     @property
     def lasting(self) -> Path:
@@ -114,15 +116,22 @@ class Experiment:
         kind = "notice warning" if self._stamp else "notice"
         return f"<p class='{kind}'><b>{head}</b> {escape(text)}</p>"
 
+    def cite(self, *sources: Source) -> None:
+        """Add data sets to the page's provenance."""
+        found = {name: runner.checksum_of(data) for name, data in runner.by_name(sources).items()}
+        display(HTML(""), metadata={"miml_data": found})
+
     def size(self, quick: T, full: T) -> T:
         """A setting that the quick profile makes smaller."""
         return quick if self.profile == "quick" else full
 
     def machine(self, threads: str = "one thread") -> None:
         """Say what the timed runs were made on."""
-        found = self.measure("machine", lambda: pd.DataFrame([describe_machine()]), False).iloc[0]
-        text = "; ".join(f"{name}: {value}" for name, value in found.items())
+        text = "; ".join(f"{name}: {value}" for name, value in self._machine().items())
         display(HTML(f"<p class='note'>Timed on {threads}. {escape(text)}.</p>"))
+
+    def _machine(self) -> pd.Series:
+        return self.measure("machine", lambda: pd.DataFrame([describe_machine()]), False).iloc[0]
 
     def load(self, name: str) -> Dataset:
         """A data set in use. Call this only inside a function given to :meth:`measure`."""
@@ -222,6 +231,8 @@ class Experiment:
             findings = tuple(finding.untested() for finding in findings)
         frame = pd.DataFrame(findings).drop(columns="support")
         self.measure("findings", lambda: frame)
+        if self.profile == "paper":
+            self._machine()  # for the provenance of the stored results
         display(HTML(ledger.findings_table(frame)))
 
     def gather_findings(self) -> None:

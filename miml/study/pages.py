@@ -1,4 +1,4 @@
-"""Executed notebooks as a small site that needs no network: prose and outputs, code folded."""
+"""Executed notebooks and the manual as one site that needs no network, with the code folded."""
 
 import re
 from collections.abc import Mapping
@@ -6,59 +6,102 @@ from html import escape
 from importlib.metadata import version
 from importlib.resources import files
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from jinja2 import Environment
-from nbconvert.filters import highlight, markdown2html_mistune
+from nbconvert.filters import highlight
 from pygments.formatters import HtmlFormatter
 
 from miml.study import paths
 from miml.study.machine import describe_machine
+from miml.study.markup import to_html
 from miml.study.store import Store
+from miml.study.tables import read_csv
+
+_SECTIONS = {"0": "", "1": "MIML-ELM", "2": "SS-MLTSVM", "5": "Your own"}  # by first digit
+_FOLD = "<details><summary>code</summary>"
+_MANUAL = "methods your-data your-method formats notebooks api performance architecture"
 
 
-def write_site(notebooks: Mapping[str, Any], folder: Path, profile: str) -> None:
-    """Write one page for each notebook; the first becomes ``index.html``."""
-    links = {name: f"{name}.html" for name in notebooks} | {next(iter(notebooks)): "index.html"}
-    titles = {n: nb.cells[0].source.splitlines()[0].lstrip("# ") for n, nb in notebooks.items()}
+class Page(NamedTuple):
+    """``source`` is the notebook or document that it shows."""
+
+    source: Path
+    file: str
+    section: str
+    title: str
+    body: str
+    notices: tuple[str, ...] = ()
+    provenance: tuple[tuple[str, str], ...] = ()
+
+
+def write_site(
+    notebooks: Mapping[Path, Any], parameters: Mapping[Path, Any], folder: Path, profile: str
+) -> None:
+    """Write a page for each executed notebook, of which the first is ``index.html``."""
+    pages = [_report(p, notebooks[p], parameters[p], folder, profile) for p in sorted(notebooks)]
+    pages[0] = pages[0]._replace(file="index.html")
+    documents = {name: paths.ROOT / "docs" / f"{name}.md" for name in _MANUAL.split()}
+    for name, path in (documents | {"data": paths.ROOT / "data" / "README.md"}).items():
+        text = path.read_text(encoding="utf-8")
+        pages.append(Page(path, f"{name}.html", "Manual", _title(text), to_html(text, github=True)))
     source = files("miml.study").joinpath("page.html").read_text(encoding="utf-8")
     template = Environment(autoescape=True).from_string(source)
-    for name, notebook in notebooks.items():
-        outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]
-        body = "\n".join(map(_cell, notebook.cells))
-        page = template.render(
-            title=titles[name],
-            navigation=[(links[other], titles[other], other == name) for other in notebooks],
-            notices=[output.data["text/html"] for output in outputs if _is_notice(output)],
-            body=_relink(body, links),
-            provenance=_provenance(name, folder, profile),
-            code_style=HtmlFormatter().get_style_defs(".highlight"),
-        )
-        (folder / links[name]).write_text(page, encoding="utf-8")
+    style = HtmlFormatter().get_style_defs(".highlight")
+    for page in pages:
+        html = template.render(page=page, pages=pages, body=_relink(page, pages), code_style=style)
+        (folder / page.file).write_text(html, encoding="utf-8")
 
 
-def _provenance(name: str, folder: Path, profile: str) -> dict[str, str]:
-    """What made a page: the software and machine, and the data and splits of its runs."""
-    found = {"Profile": profile, "miml": version("miml-compendium")}
-    found["Rendered on"] = "; ".join(f"{k}: {v}" for k, v in describe_machine().items())
+def _title(markdown: str) -> str:
+    return markdown.splitlines()[0].lstrip("# ")
+
+
+def _report(path: Path, notebook: Any, parameters: Any, folder: Path, profile: str) -> Page:
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]
     results = folder / "results" if profile == "quick" else paths.RESULTS
-    rows = Store(results / f"{name}.csv").rows.values()
-    for title, text in {
-        "Data and checksums": "{dataset} {checksum}",
-        "Splits": "{protocol}, seed {seed}",
-    }.items():
-        found[title] = "; ".join(dict.fromkeys(text.format(**row) for row in rows))
-    return {title: text for title, text in found.items() if text}
+    found = {"Profile": profile, "Parameters": _pairs(parameters, " = ")}
+    found |= _provenance(path.stem, outputs, results)
+    return Page(
+        path,
+        f"{path.stem}.html",
+        _SECTIONS.get(path.name[0], "Beyond the papers"),
+        _title(notebook.cells[0].source),
+        "\n".join(map(_cell, notebook.cells)).replace(f"</details>\n{_FOLD}", ""),
+        tuple(output.data["text/html"] for output in outputs if _is_notice(output)),
+        tuple((title, text) for title, text in found.items() if text),
+    )
 
 
-def _relink(html: str, links: Mapping[str, str]) -> str:
-    """Point links to notebooks at their pages; unlink those that this report lacks."""
+def _provenance(name: str, outputs: list[Any], results: Path) -> dict[str, str]:
+    """What made a page: its data and splits, and the software and machines."""
+    rows, machine = Store(results / f"{name}.csv").rows.values(), results / f"{name}.machine.csv"
+    data = {row["dataset"]: row["checksum"] for row in rows}
+    for output in outputs:
+        data |= output.get("metadata", {}).get("miml_data", {})
+    splits = dict.fromkeys("{protocol}, seed {seed}".format(**row) for row in rows)
+    return {
+        "Data and checksums": _pairs(data, " "),
+        "Splits": "; ".join(splits),
+        "Computed with": _pairs(read_csv(machine).iloc[0]) if machine.exists() else "",
+        "Rendered with": _pairs({"miml": version("miml-compendium")} | describe_machine()),
+    }
+
+
+def _pairs(values: Any, between: str = ": ") -> str:
+    return "; ".join(f"{name}{between}{value}" for name, value in values.items())
+
+
+def _relink(page: Page, pages: list[Page]) -> str:
+    """Point links to notebooks and documents at their pages; unlink those that the site lacks."""
+    targets = {other.source: other.file for other in pages}
 
     def replace(match: re.Match[str]) -> str:
-        name, anchor, text = match.groups(default="")
-        return f'<a href="{links[name]}{anchor}">{text}</a>' if name in links else text
+        file, anchor, text = match.groups(default="")
+        target = targets.get((page.source.parent / file).resolve())
+        return f'<a href="{target}{anchor}">{text}</a>' if target else text
 
-    return re.sub(r'<a href="(\w+)\.ipynb(#[^"]*)?">(.*?)</a>', replace, html)
+    return re.sub(r'(?s)<a href="([\w./-]+\.(?:ipynb|md))(#[^"]*)?">(.*?)</a>', replace, page.body)
 
 
 def _is_notice(output: Any) -> bool:
@@ -67,10 +110,10 @@ def _is_notice(output: Any) -> bool:
 
 def _cell(cell: Any) -> str:
     if cell.cell_type != "code":
-        return markdown2html_mistune(cell.source)
+        return to_html(cell.source)
     code = highlight.Highlight2HTML(pygments_lexer="python")(cell.source)
     outputs = [_output(output) for output in cell.outputs if not _is_notice(output)]
-    return "\n".join([f"<details><summary>code</summary>{code}</details>", *outputs])
+    return "\n".join([f"{_FOLD}{code}</details>", *filter(None, outputs)])
 
 
 def _link_text(file: Path) -> str:
@@ -85,13 +128,15 @@ def _output(output: Any) -> str:
     elif "text/html" in data:
         html = data["text/html"]
     elif "text/markdown" in data:
-        html = markdown2html_mistune(data["text/markdown"])
+        html = to_html(data["text/markdown"])
     else:
         html = f"<pre>{escape(output.get('text') or data.get('text/plain', ''))}</pre>"
     downloads = " ".join(
         f'<a href="{escape(file)}" download>{escape(_link_text(Path(file)))}</a>'
         for file in metadata.get("miml_files", ())
     )
-    return f'<div class="output">{html}</div>' + f'<p class="files">{downloads}</p>' * bool(
-        downloads
-    )
+    parts = {
+        f'<div class="output">{html}</div>': html,
+        f'<p class="files">{downloads}</p>': downloads,
+    }
+    return "".join(part for part, content in parts.items() if content)

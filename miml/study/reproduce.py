@@ -11,11 +11,14 @@ from typing import Any
 
 import nbformat
 import papermill
+from nbclient.exceptions import DeadKernelError
 
 from miml.datasets.registry import REGISTRY
 from miml.study import pages, paths
 from miml.study.experiment import clear, unavailable
 from miml.study.store import locked
+
+_FLAGS = ("profile", "out", "fresh", "n_jobs", "scheduler")  # parameters that the command sets
 
 
 def reproduce(
@@ -46,17 +49,18 @@ def reproduce(
             _prepare_paper_run(chosen, fresh)
         shutil.rmtree(work, ignore_errors=True)
         work.mkdir()
-        executed = {}
+        executed, parameters = {}, {}
         for number, path in enumerate(shown, start=1):
             print(f"[{number}/{len(shown)}] {path.stem}", file=sys.stderr, flush=True)
             options = {k: v for k, v in settings.items() if k in _defaults(path)}
             if profile == "paper" and path in chosen:
                 _execute(path, work, profile="paper", **options)
             notebook = _execute(path, work, profile=profile.replace("paper", "stored"), **options)
-            executed[path.stem] = notebook
+            executed[path], used = notebook, _defaults(path) | options
+            parameters[path] = {k: v for k, v in used.items() if k not in _FLAGS and v is not None}
             if profile == "paper":
                 nbformat.write(notebook, path)
-        pages.write_site(dict(sorted(executed.items())), work, profile)
+        pages.write_site(executed, parameters, work, profile)
         shutil.rmtree(work / "notebooks")
         shutil.copytree(work, out, dirs_exist_ok=True)
         shutil.rmtree(work)
@@ -77,7 +81,7 @@ def _parse(given: Mapping[str, str], notebooks: list[Path], profile: str) -> dic
     known = {name: value for path in notebooks for name, value in _defaults(path).items()}
     parsed: dict[str, Any] = dict(given)
     for name, text in given.items():
-        if name in ("profile", "out", "fresh", "n_jobs", "scheduler"):
+        if name in _FLAGS:
             raise ValueError(f"Set {name} with --{name.replace('_', '-')}, not as a parameter.")
         if name not in known:
             near = get_close_matches(name, known, 1)
@@ -123,7 +127,6 @@ def _execute(path: Path, work: Path, **parameters: Any) -> Any:
             kernel_name="python3",
             progress_bar=False,
             stderr_file=sys.stderr,  # carries the runner's progress bar to the terminal
-            request_save_on_cell_execute=False,
             extra_arguments=["--IPKernelApp.log_level=CRITICAL"],  # it chatters at shutdown
         )
     except papermill.PapermillExecutionError as error:
@@ -131,10 +134,17 @@ def _execute(path: Path, work: Path, **parameters: Any) -> Any:
             f"{path.name} failed in cell [{error.exec_count}]: {error.ename}: {error.evalue}\n"
             f"Its output so far is in {partial}"
         ) from None
-    return tidy(nbformat.read(partial, as_version=4))
+    except DeadKernelError:
+        cells = [c for c in nbformat.read(partial, as_version=4).cells if c.cell_type == "code"]
+        started = sum(bool(cell.metadata.papermill.get("start_time")) for cell in cells)
+        raise RuntimeError(
+            f"{path.name} failed in cell [{started}]: its Python process died. If memory ran out, "
+            f"lower --n-jobs.\nIts output so far is in {partial}"
+        ) from None
+    return _tidy(nbformat.read(partial, as_version=4))
 
 
-def tidy(notebook: Any) -> Any:
+def _tidy(notebook: Any) -> Any:
     """Strip what belongs to one execution: injected parameters, timings and progress bars."""
     notebook.cells = [c for c in notebook.cells if "injected-parameters" not in c.metadata.tags]
     notebook.metadata = nbformat.from_dict(

@@ -72,7 +72,7 @@ def compare(
     for name, source in sources.items():
         splitter = protocol or Holdout()
         if against:
-            splitter, found = rivals(name, _checksum(source), protocol, against)
+            splitter, found = rivals(name, checksum_of(source), protocol, against)
             theirs += found
         runs += plan(lambda _: methods, {name: source}, [splitter])
     for name in {row["method"] for row in theirs}.intersection(methods):
@@ -82,7 +82,8 @@ def compare(
     return pd.DataFrame(ours + theirs, columns=list(COLUMNS))
 
 
-def _checksum(source: Source) -> str:
+def checksum_of(source: Source) -> str:
+    """The digest of a data set's arrays. This needs no data file."""
     return REGISTRY[source].checksum if isinstance(source, str) else checksum(source)
 
 
@@ -113,7 +114,7 @@ def plan(
     """List the runs of a study. This needs no data file."""
     runs, protocols = [], list(protocols)
     for name, source in sources.items():
-        digest = _checksum(source)
+        digest = checksum_of(source)
         if not isinstance(methods := methods_for(name), Mapping):
             raise TypeError("methods must be a dict from a name to an estimator.")
         runs += [
