@@ -55,9 +55,13 @@ def forest_neighbours(X: Any, k: int, leaf_size: int) -> tuple[Array, Array]:
     search = _Search(X, k, None)
     points = X if sparse.issparse(X) else search.right[:, :-2].copy()
     trees = on_threads(lambda seed: _leaves(points, leaf_size, seed), range(_TREES), "trees")
+
+    def scan(leaves: list[Array]) -> None:
+        for leaf in leaves:
+            search.compare(leaf, leaf)
+
     for leaves in track(trees, "neighbours"):  # one tree's leaves share no row
-        shares = [leaves[i : i + 8] for i in range(0, len(leaves), 8)]
-        on_threads(lambda some: [search.compare(leaf, leaf) for leaf in some], shares)
+        on_threads(scan, [leaves[some] for some in _tiles(len(leaves), 8)])
     return search.result()
 
 
