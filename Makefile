@@ -1,7 +1,9 @@
-# Every target first installs what it needs into .venv, at the versions in requirements.lock.
+# Every target first installs what it needs into .venv, at the versions in requirements.lock,
+# with uv if that is on the PATH and otherwise with pip.
 # In the active conda environment "miml" (see environment.yml), that environment is used instead.
 PYTHON ?= python3
 PROFILE ?= quick
+PIP := $(if $(shell command -v uv),uv pip install --python .venv/bin/python,.venv/bin/python -m pip install)
 
 ifeq ($(notdir $(CONDA_PREFIX)),miml)
 BIN := $(CONDA_PREFIX)/bin
@@ -30,6 +32,6 @@ install: $(INSTALLED)
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "miml needs Python 3.11 or newer; try: make PYTHON=python3.12")'
 	@echo "Installing into .venv; this takes a minute or two."
 	$(PYTHON) -m venv .venv
-	.venv/bin/python -m pip install --quiet --requirement requirements.lock
-	.venv/bin/python -m pip install --quiet --no-deps --editable .
+	$(PIP) --quiet --requirement requirements.lock
+	$(PIP) --quiet --no-deps --editable .
 	@touch $@

@@ -45,5 +45,6 @@ def use_style() -> None:
 
 def band(ax: Any, centre: pd.Series, low: pd.Series, high: pd.Series, **style: Any) -> None:
     """Draw a line against its index, with a shaded band of the same colour."""
-    (line,) = ax.plot(centre.index, centre, **{"marker": ".", **style})
+    marker = "x" if style.get("color") == PURPLE else "."  # the colour most easily taken for green
+    (line,) = ax.plot(centre.index, centre, **{"marker": marker, **style})
     ax.fill_between(centre.index, low, high, color=line.get_color(), alpha=0.13, linewidth=0)
