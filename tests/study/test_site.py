@@ -35,8 +35,10 @@ def pages(site, tmp_path_factory):
     if not (browser := next(filter(None, map(shutil.which, BROWSERS)), None)):
         (pytest.fail if os.environ.get("MIML_REQUIRE_BROWSER") else pytest.skip)("needs Chromium")
     query = urlencode([("page", page.as_uri()) for page in site.glob("*.html")])
-    options = "headless no-sandbox disable-gpu disable-background-networking no-first-run"
+    options = "headless disable-gpu disable-background-networking no-first-run"
     options += " disable-component-update disable-sync allow-file-access-from-files dump-dom"
+    if hasattr(os, "geteuid") and os.geteuid() == 0:  # as root, it refuses to start otherwise
+        options += " no-sandbox"
     command = [browser, *(f"--{option}" for option in options.split())]
     command += ["--host-resolver-rules=MAP * ~NOTFOUND"]
     command += [f"--user-data-dir={tmp_path_factory.mktemp('browser')}"]
