@@ -101,6 +101,17 @@ def take(X: Any, rows: Array, columns: Array | None = None) -> Any:
     return X[rows] if hasattr(X, "shape") else [X[i] for i in rows]
 
 
+def split_like(points: Array, bags: Bags) -> Bags:
+    """Cut an array with a row for each instance of ``bags`` into one part for each bag."""
+    ends = np.cumsum([len(bag) for bag in bags]).tolist()
+    return [points[end - len(bag) : end] for bag, end in zip(bags, ends, strict=True)]
+
+
+def is_labelled(Y: Array) -> Array:
+    """Which examples have at least one known label."""
+    return np.asarray(~np.isnan(Y).all(axis=1))
+
+
 def label_frequencies(Y: Array) -> Array:
     """Each label's share of the examples where it is known; 0 if there are none."""
     return np.nansum(Y, axis=0) / (~np.isnan(Y)).sum(axis=0).clip(min=1)

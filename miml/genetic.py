@@ -8,6 +8,8 @@ from sklearn.utils import check_random_state
 from miml.bags import Array
 from miml.compiled import compiled
 
+_POPULATION = 100  # even, because chromosomes cross in pairs
+_GENERATIONS = 1000
 _CROSSOVER = 1.0  # k₁ and k₃ of equation 10
 _MUTATION = 0.5  # k₂ and k₄ of equation 11
 _STEP = 0.1  # δ, the scale of the Laplace mutation
@@ -19,29 +21,27 @@ def error_correlation(outputs: Array, T: Array) -> Array:
     return errors @ errors.T / errors.shape[1]
 
 
-def evolve_weights(
-    C: Array, random_state: Any = None, n_pairs: int = 50, n_generations: int = 1000
-) -> Array:
+def evolve_weights(C: Array, random_state: Any = None) -> Array:
     """Search for non-negative weights, summing to 1, that minimise wᵀCw (equation 7).
 
     The first generation is random except for one chromosome of equal weights, and the best
     chromosome always survives, so the result is never worse on ``C`` than equal weights.
     """
     rng = check_random_state(random_state)
-    population = rng.dirichlet(np.ones(len(C)), 2 * n_pairs)
+    population = rng.dirichlet(np.ones(len(C)), _POPULATION)
     population[0] = 1 / len(C)
     if len(C) == 1 or not C.any():
         return population[0]
     C = np.ascontiguousarray(C / np.abs(C).max())
-    return _evolve(population, C, n_generations, rng.randint(2**31 - 1))
+    return _evolve(population, C, rng.randint(2**31 - 1))
 
 
 @compiled()
-def _evolve(population: Array, C: Array, n_generations: int, seed: int) -> Array:
+def _evolve(population: Array, C: Array, seed: int) -> Array:
     np.random.seed(seed)  # Numba's own generator, not NumPy's global one
     size, n = population.shape
     fitness = np.array([_fitness(weights, C) for weights in population])
-    for _ in range(n_generations):
+    for _ in range(_GENERATIONS):
         best, top, mean = fitness.argmax(), fitness.max(), fitness.mean()
         wheel = np.cumsum(fitness)  # equation 9
         chosen = np.searchsorted(wheel, np.random.random(size) * wheel[-1])

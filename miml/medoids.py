@@ -13,6 +13,7 @@ from miml.compiled import compiled
 # Values this close, relatively, are tied and the lowest index wins. Otherwise rounding noise,
 # which differs between BLAS builds, would decide which bags become medoids.
 _TIE = 1e-9
+_MAX_ITER = 100
 
 
 def is_repeat(distances: Array) -> Array:
@@ -20,9 +21,7 @@ def is_repeat(distances: Array) -> Array:
     return (distances == 0).argmax(axis=1) < np.arange(len(distances))
 
 
-def k_medoids(
-    distances: Array, k: int, random_state: Any = None, max_iter: int = 100
-) -> tuple[Array, Array]:
+def k_medoids(distances: Array, k: int, random_state: Any = None) -> tuple[Array, Array]:
     """Alternate assignment and update from random starts; return medoids and each bag's cluster.
 
     Repeated bags are drawn as starts only when no others remain, and a medoid always stays in
@@ -31,13 +30,13 @@ def k_medoids(
     order = check_random_state(random_state).permutation(len(distances))
     medoids = np.sort(order[np.argsort(is_repeat(distances)[order], kind="stable")[:k]])
     clusters = _assign(distances, medoids)
-    for _ in range(max_iter):
+    for _ in range(_MAX_ITER):
         updated = np.sort(_update(distances, clusters, k))
         if np.array_equal(updated, medoids):
             break
         medoids, clusters = updated, _assign(distances, updated)
     else:
-        message = f"k-medoids was still moving after {max_iter} iterations."
+        message = f"k-medoids was still moving after {_MAX_ITER} iterations."
         warnings.warn(message, ConvergenceWarning, stacklevel=2)
     return medoids, clusters
 

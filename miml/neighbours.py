@@ -1,8 +1,9 @@
 """Nearest neighbours among rows: exact, or from random projection trees.
 
 A single-precision matrix product gives a floor under each squared distance. Only the few pairs
-that it cannot rule out are measured, in double precision and from their coordinates. So the answer
-does not depend on how BLAS rounds, and of two equally near rows the earlier one wins.
+that it cannot rule out are measured, in double precision and from their coordinates. So the exact
+search of dense rows does not depend on how BLAS rounds, and of two equally near rows the earlier
+one wins.
 """
 
 from typing import Any

@@ -8,7 +8,7 @@ from scipy import sparse
 from scipy.stats import rankdata
 from sklearn.preprocessing import normalize
 
-from miml.bags import Array, Bags
+from miml.bags import Array, Bags, split_like
 from miml.compiled import compiled
 from miml.kernels import centre_of, centred, total_variance
 
@@ -33,8 +33,7 @@ class Scaling:
     def __call__(self, X: Any) -> Any:
         """Scale rows, or the instances of bags."""
         if isinstance(X, list):
-            points, ends = self(np.concatenate(X)), np.cumsum([len(bag) for bag in X]).tolist()
-            return [points[end - len(bag) : end] for bag, end in zip(X, ends, strict=True)]
+            return split_like(self(np.concatenate(X)), X)
         return centred(_apply(self.name, self.tables, X), self.centre) / self.spread
 
 

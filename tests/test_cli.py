@@ -40,6 +40,15 @@ def test_a_failure_keeps_the_last_report(tmp_path, monkeypatch, capsys, source, 
     assert (tmp_path / "index.html").read_text() == "good"
     partial = nbformat.read(tmp_path / "unfinished/notebooks/00_one.ipynb", 4)
     assert "42\n" in [out.get("text") for cell in partial.cells for out in cell.get("outputs", ())]
+    assert source != "1 / 0" or reproduce_one(tmp_path, monkeypatch, "pass") == 0
+
+
+def test_a_users_folder_is_not_taken_for_a_failed_run(tmp_path, monkeypatch, capsys):
+    (thesis := tmp_path / "unfinished/thesis.txt").parent.mkdir()
+    thesis.write_text("mine")
+    assert reproduce_one(tmp_path, monkeypatch, "pass") == 1
+    assert "is in the way" in capsys.readouterr().err
+    assert thesis.read_text() == "mine"
 
 
 @pytest.mark.parametrize(

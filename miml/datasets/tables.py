@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from miml.bags import Array
+from miml.bags import Array, is_labelled
 from miml.datasets import columns
 from miml.datasets.columns import find, first_row, fold, identifiers, listing
 from miml.datasets.dataset import Dataset, into_bags
@@ -181,7 +181,7 @@ def _refuse_footer(
 
 def _refuse_hidden_bags(place: str, X: Array, names: list[str | None], Y: Array) -> None:
     """An id that passed for a feature would give the labels away, and flatter every score."""
-    rows = np.flatnonzero(~np.isnan(Y).all(axis=1))
+    rows = np.flatnonzero(is_labelled(Y))
     for name, x in zip(names, X.T, strict=True):
         if name is None or (x != x.round()).any():
             continue

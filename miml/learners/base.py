@@ -10,7 +10,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from miml import metrics
-from miml.bags import Array, Bags, check_bags, check_labels, count_examples, take
+from miml.bags import Array, Bags, check_bags, check_labels, count_examples, is_labelled, take
 from miml.learners.memo import Memo
 from miml.parameters import check_choice
 from miml.progress import showing
@@ -122,14 +122,14 @@ class Learner(ClassifierMixin, BaseEstimator):
                 f"{type(self).__name__} ranks labels, so Y needs at least two columns."
             )
         self.multilabel_ = classes is None
-        rows = np.flatnonzero(~np.isnan(Y).all(axis=1) | self._uses_unlabelled)
+        rows = np.flatnonzero(is_labelled(Y) | self._uses_unlabelled)
         self.approximations_: dict[str, str] = {}
         with showing(self.verbose):
             self._fit(self._restrict(X, rows), Y[rows])
         first: dict[bytes, int] = {}
         self.twins_ = np.array([first.setdefault(y.tobytes(), j) for j, y in enumerate(Y.T)])
         self.classes_ = np.arange(Y.shape[1]) if classes is None else classes
-        never_empty = bool(((Y == 1).any(axis=1) | np.isnan(Y).all(axis=1)).all())
+        never_empty = bool(((Y == 1).any(axis=1) | ~is_labelled(Y)).all())
         self.at_least_one_ = never_empty if self.at_least_one == "auto" else self.at_least_one
         return self
 

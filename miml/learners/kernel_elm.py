@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from miml import calibration
 from miml.annotation import Annotator, fit_annotator
-from miml.bags import Array, count_examples, holds_bags, label_frequencies, take
+from miml.bags import Array, count_examples, holds_bags, label_frequencies, split_like, take
 from miml.families import Family, all_families
 from miml.kernels import total_variance
 from miml.learners import blend
@@ -252,7 +252,7 @@ class KernelELMCV(Learner):
             if self._annotator is None:
                 self._annotator = fit_annotator(scaling(self.examples_), self.labels_, gamma)
             scores = self._annotator.scores(scaling(np.concatenate(bags)))[:, self.twins_]
-        return np.split(scores, np.cumsum([len(bag) for bag in bags])[:-1])
+        return split_like(scores, bags)
 
     def most_similar(self, X: Any, n_neighbors: int = 3) -> tuple[Array, Array]:
         """The training examples most like each of ``X``, by the blend of the model's kernels.

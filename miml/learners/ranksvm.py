@@ -11,6 +11,7 @@ from miml.compiled import compiled
 from miml.learners.base import label_order
 from miml.learners.planes import PlaneLearner
 from miml.parameters import check_positive
+from miml.scale import require_memory
 from miml.sor import add_scaled, dot, projected, shuffle
 from miml.threshold import fit_threshold
 
@@ -110,6 +111,8 @@ class RankSVM(PlaneLearner):
 
 def _pairs(Y: Array) -> tuple[Array, Array, Array]:
     """Every (row, relevant label, irrelevant label), in order of rows."""
+    count = int((Y == 1).sum(axis=1) @ (Y == 0).sum(axis=1))
+    require_memory(6 * count, f"Ranking {count:,} pairs of labels", "Use SSMLTSVM or KernelELMCV.")
     rows, above = np.nonzero(Y == 1)
     pair, below = np.nonzero((Y == 0)[rows])
     return rows[pair], above[pair], below.copy()

@@ -11,7 +11,7 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from miml import metrics
-from miml.bags import Array, check_labels, count_examples, take
+from miml.bags import Array, check_labels, count_examples, is_labelled, take
 from miml.learners.base import Learner
 from miml.learners.memo import Memo
 from miml.parameters import check_choice, check_count
@@ -72,7 +72,7 @@ class SearchCV(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         check_choice("scoring", self.scoring, metrics.NAMES)
         check_count("cv", self.cv, 2)
         Y, settings = check_labels(y, count_examples(X)), self._settings()
-        labelled = np.flatnonzero(~np.isnan(Y).all(axis=1))
+        labelled = np.flatnonzero(is_labelled(Y))
         if len(labelled) < self.cv:
             raise ValueError(f"cv={self.cv} is more than the {len(labelled)} labelled examples.")
         if Y.shape[1] == 1 and self.scoring != "hamming_loss":

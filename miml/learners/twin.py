@@ -15,7 +15,7 @@ from scipy import linalg, sparse
 from scipy.cluster.hierarchy import fcluster, ward
 from sklearn.utils import Tags
 
-from miml.bags import Array
+from miml.bags import Array, is_labelled
 from miml.graph import FROM_TREES, neighbour_graph, roughness
 from miml.learners.planes import PlaneLearner
 from miml.parameters import check_choice, check_count, check_positive
@@ -128,7 +128,7 @@ class MLTSVM(PlaneLearner):
         check_positive("omega", self.omega, below=2)
         check_choice("decision", self.decision, ("signed", "distance"))
         F = self._features(X)
-        labelled, d = np.flatnonzero(~np.isnan(Y).all(axis=1)), F.shape[1]
+        labelled, d = np.flatnonzero(is_labelled(Y)), F.shape[1]
         what = f"Fitting planes to {len(labelled):,} labelled rows in {d:,} dimensions"
         require_memory(
             d * (3 * len(labelled) + 4 * d), what, "Use kernel='rbf' and fewer n_landmarks."

@@ -6,10 +6,11 @@ from time import perf_counter
 from typing import Any
 
 import miml
+from miml.bags import is_labelled
 from miml.datasets.dataset import Dataset
 from miml.datasets.reader import read
 from miml.learners.embedding import DistanceLearner
-from miml.practice.model import Model, common_labels, is_unlabelled
+from miml.practice.model import Model, common_labels
 from miml.practice.storage import load_model, replacing, save_model
 from miml.progress import showing
 from miml.study.tables import write_csv
@@ -29,7 +30,7 @@ def fit(
     settings = {"random_state": seed} | ({"kernel": "rbf"} if name in _GAUSSIAN else {})
     learner.set_params(**{k: v for k, v in settings.items() if k in learner.get_params()})
     _say(
-        f"Read {len(data.Y):,} {_unit(data)} ({is_unlabelled(data).sum():,} unlabelled), "
+        f"Read {len(data.Y):,} {_unit(data)} ({(~is_labelled(data.Y)).sum():,} unlabelled), "
         f"{len(data.feature_names):,} features ({len(data.categories):,} nominal) and "
         f"{len(found.label_names):,} labels."
     )
@@ -63,8 +64,9 @@ def predict(model_path: Path, source: str, out: Path, **options: Any) -> None:
 
 def _check_target(out: Path, *inputs: Any) -> None:
     """Fail before the work, not after it."""
-    for given in filter(None, inputs):
-        for path in (Path(given), Path(str(given).rpartition("#")[0])):
+    out = out.expanduser()
+    for given in (str(Path(each).expanduser()) for each in inputs if each):
+        for path in (Path(given), Path(given.rpartition("#")[0])):
             if out.is_file() and path.is_file() and out.samefile(path):
                 raise ValueError(f"`out` would overwrite the input {path}.")
     if out.is_dir():

@@ -10,7 +10,7 @@ from scipy import sparse
 from sklearn.base import clone
 
 from miml import metrics
-from miml.bags import Array, count_examples, take
+from miml.bags import Array, count_examples, split_like, take
 from miml.datasets.columns import NoSuchColumn, find, listing
 from miml.datasets.dataset import Dataset
 from miml.datasets.options import Options
@@ -80,7 +80,7 @@ class Model:
         if not isinstance(X, list):
             return self.preparation.transform(self._matched(X, data))
         points = self.preparation.transform(self._matched(np.concatenate(X), data))
-        return np.split(points, np.cumsum([len(bag) for bag in X])[:-1])
+        return split_like(points, X)
 
     def _as_dataset(self, data: Any) -> Dataset:
         if isinstance(data, Dataset):
@@ -175,11 +175,6 @@ def check_labelled(data: Dataset) -> None:
             f"No label in {data.name} is known to be absent. An empty cell means unknown: write 0 "
             "where a label is absent."
         )
-
-
-def is_unlabelled(data: Dataset) -> Array:
-    """Which examples have no known label at all."""
-    return np.isnan(data.Y).sum(axis=1) == data.Y.shape[1]
 
 
 def subset(data: Dataset, rows: Array) -> Dataset:

@@ -9,9 +9,10 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from scipy import sparse
 
+from miml.bags import is_labelled
 from miml.datasets.columns import listing
 from miml.datasets.dataset import Dataset
-from miml.practice.model import Model, is_unlabelled
+from miml.practice.model import Model
 
 _SHOWN = 20  # labels
 
@@ -29,7 +30,7 @@ def label_counts(data: Dataset) -> pd.DataFrame:
 
 def facts(found: Dataset, kept: Dataset, n_folds: int) -> pd.DataFrame:
     """Counts that show whether the files were read as meant. ``kept`` lacks the rarest labels."""
-    bags, unlabelled, counts = isinstance(kept.X, list), is_unlabelled(kept), label_counts(kept)
+    bags, unlabelled, counts = isinstance(kept.X, list), ~is_labelled(kept.Y), label_counts(kept)
     points, Y = np.concatenate(kept.X) if bags else kept.X, kept.Y[~unlabelled]
     rare = counts.index[counts.present < n_folds].tolist()
     left_out = sorted(set(found.label_names) - set(kept.label_names))
@@ -57,7 +58,7 @@ def facts(found: Dataset, kept: Dataset, n_folds: int) -> pd.DataFrame:
 def draw(data: Dataset) -> Figure:
     """Bag sizes, labels to an example, and the commonest labels with their co-occurrence."""
     figure, axes = plt.subplot_mosaic("acd;bcd", figsize=(11, 4.6), width_ratios=[1, 1, 1.5])
-    present = data.Y[~is_unlabelled(data)] == 1
+    present = data.Y[is_labelled(data.Y)] == 1
     sizes = [len(bag) for bag in data.X] if isinstance(data.X, list) else [1] * len(data.Y)
     _histogram(axes["a"], np.array(sizes), "instances in an example")
     _histogram(axes["b"], present.sum(axis=1), "labels of an example")

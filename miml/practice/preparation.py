@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 
-from miml.bags import Array
+from miml.bags import Array, split_like
 
 _MAX_LEVELS = 100  # of a nominal feature; rarer ones are treated as never seen
 
@@ -43,8 +43,7 @@ class Preparation(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None): 
     def transform(self, X: Any) -> Any:
         """Rows for rows, and bags for bags."""
         if isinstance(X, list):
-            ends = np.cumsum([len(bag) for bag in X])
-            return np.split(self.transform(np.concatenate(X)), ends[:-1])
+            return split_like(self.transform(np.concatenate(X)), X)
         X = sparse.csr_array(X) if self.keeps_sparse_ else _dense(X)
         numbers = X[:, self.numeric_]
         pairs = zip(self.nominal, self.levels_, strict=True)

@@ -11,10 +11,10 @@ from sklearn.exceptions import UndefinedMetricWarning
 from tqdm import tqdm
 
 from miml import metrics
-from miml.bags import Array
+from miml.bags import Array, is_labelled
 from miml.datasets.dataset import Dataset
 from miml.parameters import check_count
-from miml.practice.model import Model, is_unlabelled, subset
+from miml.practice.model import Model, subset
 
 
 def stratified_folds(Y: Array, n_folds: int, groups: list[str] | None, seed: int) -> Array:
@@ -28,7 +28,7 @@ def stratified_folds(Y: Array, n_folds: int, groups: list[str] | None, seed: int
     names = [group or i for i, group in enumerate(groups or [""] * len(Y))]
     units, rng = pd.factorize(np.array(names, dtype=object))[0], np.random.RandomState(seed)
     counts = np.zeros((units.max() + 1, Y.shape[1] + 1))  # the last column: labelled examples
-    np.add.at(counts, units, np.c_[Y == 1, ~np.isnan(Y).all(axis=1)])
+    np.add.at(counts, units, np.c_[Y == 1, is_labelled(Y)])
     if (usable := (counts[:, -1] > 0).sum()) < n_folds:
         kind = "groups" if groups else "examples"
         raise ValueError(f"`n_folds` is {n_folds}, but there are only {usable} labelled {kind}.")
@@ -57,7 +57,7 @@ def cross_validate(
     learners: Mapping[str, Any], data: Dataset, folds: Array, n_jobs: int = -1
 ) -> Validation:
     """Fit a :class:`Model` of each learner without each fold, and score it on that fold."""
-    tested = np.where(is_unlabelled(data), -1, folds)
+    tested = np.where(is_labelled(data.Y), folds, -1)
     runs = [(name, fold) for fold in np.unique(tested[tested >= 0]).tolist() for name in learners]
     scores, predicted = ({name: np.zeros(data.Y.shape) for name in learners} for _ in range(2))
     tasks = (delayed(_run)(learners[n], data, folds != f, tested == f) for n, f in runs)

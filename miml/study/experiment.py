@@ -54,8 +54,8 @@ class Experiment:
     ) -> None:
         check_choice("profile", profile, PROFILES)
         check_choice("fresh", str(fresh).lower(), ("true", "false"))  # papermill may pass text
-        if profile == "paper" and not paths.IS_CHECKOUT:
-            raise ValueError("The paper profile rewrites the compendium; run it in a git clone.")
+        if profile == "paper":
+            paths.require_checkout()
         self.name, self.profile, self.n_jobs = name, profile, n_jobs
         self._scheduler, self._own_notice = scheduler, notice
         self.out = Path(out).expanduser() if out else paths.reports() / "by-hand"
@@ -79,6 +79,7 @@ class Experiment:
         if profile == "quick" or (profile == "paper" and str(fresh).lower() == "true"):
             clear(self.results, name)
         self._store = Store(self.results / f"{name}.csv")
+        self._has_old_times = any("timed" in row["protocol"] for row in self._store.rows.values())
         stamp = "[stand-in data]" if self.on_stand_ins else "[quick run]"
         self._stamp = stamp if wanted and profile == "quick" else ""
         plots.use_style()
@@ -131,6 +132,8 @@ class Experiment:
         display(HTML(f"<p class='note'>Timed on {threads}. {escape(text)}.</p>"))
 
     def _machine(self) -> pd.Series:
+        if self._has_old_times and (path := self.results / f"{self.name}.machine.csv").exists():
+            return read_csv(path).iloc[0]  # they may come from another machine than this
         return self.measure("machine", lambda: pd.DataFrame([describe_machine()]), False).iloc[0]
 
     def load(self, name: str) -> Dataset:

@@ -15,6 +15,8 @@ from typing import Any
 import joblib
 import numpy as np
 import pandas as pd
+from scipy import sparse
+from sklearn.frozen import FrozenEstimator
 
 from miml.learners.base import Learner
 from miml.learners.embedding import MedoidEmbedding
@@ -52,6 +54,8 @@ def describe(value: Any, inside: Inside = ()) -> str:
         return _name(value, inside)
     if callable(value) and getattr(value, "__module__", None) == "numpy":
         return value.__name__
+    if isinstance(value, FrozenEstimator):  # what it has learned is a setting too
+        return f"FrozenEstimator({part(value.estimator)}#{joblib.hash(value.estimator)})"
     if hasattr(value, "get_params"):
         parameters = sorted(value.get_params(deep=False).items())
         if isinstance(value, Learner | MedoidEmbedding):
@@ -100,7 +104,7 @@ def _function(function: Any, inside: Inside) -> list[str]:
 
 
 def _held(value: Any, inside: Inside) -> str:
-    """Something that a user's code refers to. A library's part in it counts by name alone."""
+    """Something that a user's code refers to. A library's code in it counts by name alone."""
     value = _bare(value)
     if any(value is other for other in inside):
         return getattr(value, "__name__", "itself")
@@ -110,7 +114,10 @@ def _held(value: Any, inside: Inside) -> str:
         return describe(value, inside)
     if isinstance(value, pd.DataFrame | pd.Series | PurePath):
         return joblib.hash(value)
-    if isinstance(value, SimpleNamespace) or _is_users(type(value)):
+    if sparse.issparse(value):
+        return joblib.hash((value.shape, sparse.find(value)))
+    is_setting = type(value).__module__.startswith("sklearn.")  # a splitter or a scorer
+    if is_setting or isinstance(value, SimpleNamespace) or _is_users(type(value)):
         slots = {name: getattr(value, name, None) for name in getattr(value, "__slots__", ())}
         return describe([type(value), getattr(value, "__dict__", slots)], (*inside, value))
     return str(getattr(value, "__name__", type(value).__name__))  # a module, a logger, a lock

@@ -13,6 +13,12 @@ FIGURES = ROOT / "figures"
 UNFINISHED = "unfinished"  # the folder inside a report's in which the next one is built
 
 
+def require_checkout() -> None:
+    """Refuse the paper profile in an installed package."""
+    if not IS_CHECKOUT:
+        raise ValueError("The paper profile rewrites the compendium; run it in a git clone.")
+
+
 def reports() -> Path:
     """The default folder for reports."""
     return (ROOT if IS_CHECKOUT else Path.cwd()) / "reports"

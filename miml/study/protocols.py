@@ -22,7 +22,7 @@ class Split(NamedTuple):
 
 
 class Splitter(Protocol):
-    """What the runner needs of a protocol. ``name`` states every setting but the other two."""
+    """What the runner needs of a protocol. ``name`` omits only ``n_splits`` and ``seed``."""
 
     @property
     def name(self) -> str: ...

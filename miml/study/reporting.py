@@ -1,5 +1,7 @@
 """From the rows of a comparison to what a paper needs: tables, tests and a diagram."""
 
+import warnings
+from importlib.util import find_spec
 from pathlib import Path
 
 import pandas as pd
@@ -26,13 +28,15 @@ def report(
     as ``diagram.pdf`` and ``diagram.png``, which needs matplotlib. Those cover the methods that ran
     on every data set.
     """
-    control, folder = rows.method.iloc[0] if control is None else control, Path(folder)
+    control = rows.method.iloc[0] if control is None else control
+    folder = Path(folder).expanduser()
     check_choice("control", control, list(rows.method.unique()))
     check_choice("metric", metric, metrics.NAMES)
-    if rows.duplicated(["dataset", "method", "split"]).any():
+    designs = rows.filter(["dataset", "protocol", "seed", "checksum"]).drop_duplicates()
+    if designs.dataset.duplicated().any() or rows.duplicated(["dataset", "method", "split"]).any():
         raise ValueError("rows mixes several protocols on one data set; report each on its own.")
     tables = {name: by_dataset(rows, name, TITLES[name]) for name in metrics.NAMES}
-    if rows.method.nunique() > 1:
+    if rows[rows.dataset.isin(rows.dataset[rows.method == control])].method.nunique() > 1:
         tables["differences"] = _differences(rows, control, metric)
     means = rows.pivot_table(list(metrics.NAMES), "dataset", "method", sort=False, dropna=False)
     merits = {SPOKEN[m]: (metrics.sign(m) * means[m]).dropna(axis=1) for m in metrics.NAMES}
@@ -42,7 +46,9 @@ def report(
         tables["holm"] = significance.tested(merits, control, f"Holm's test against {control}")
     for name, table in tables.items():
         table.save(folder, name)
-    if "ranks" in tables:
+    if "ranks" in tables and not find_spec("matplotlib"):
+        warnings.warn("The diagram is left out: it needs matplotlib installed.", stacklevel=2)
+    elif "ranks" in tables:
         from matplotlib.figure import Figure
 
         figure = Figure(figsize=(7, 1.6 + 0.14 * tested.shape[1]), layout="constrained")

@@ -45,17 +45,17 @@ def reproduce(
         shown.append(overview)  # last, because it sums up the others
 
     with locked(work := out / paths.UNFINISHED):
+        _start_empty(work, [overview, *studies])
         if profile == "paper":
             _prepare_paper_run(chosen, fresh)
-        shutil.rmtree(work, ignore_errors=True)
-        work.mkdir()
         executed, parameters = {}, {}
         for number, path in enumerate(shown, start=1):
             print(f"[{number}/{len(shown)}] {path.stem}", file=sys.stderr, flush=True)
             options = {k: v for k, v in settings.items() if k in _defaults(path)}
             if profile == "paper" and path in chosen:
                 _execute(path, work, profile="paper", **options)
-            notebook = _execute(path, work, profile=profile.replace("paper", "stored"), **options)
+            options["profile"] = profile.replace("paper", "stored")
+            notebook = _execute(path, work, verify=profile != "stored", **options)
             executed[path], used = notebook, _defaults(path) | options
             parameters[path] = {k: v for k, v in used.items() if k not in _FLAGS and v is not None}
             if profile == "paper":
@@ -106,9 +106,17 @@ def _select(notebooks: list[Path], only: Sequence[str]) -> list[Path]:
     return [path for path in notebooks if path.name.startswith(tuple(only) or "")]
 
 
+def _start_empty(work: Path, notebooks: list[Path]) -> None:
+    """Remove what a failed run has left in ``work``, but never a user's folder of that name."""
+    if work.exists() and any(work.iterdir()):
+        if not any((work / "notebooks" / path.name).exists() for path in notebooks):
+            raise FileExistsError(f"{work} is in the way. Move it, or choose another --out.")
+        shutil.rmtree(work)
+    work.mkdir(exist_ok=True)
+
+
 def _prepare_paper_run(chosen: list[Path], fresh: bool) -> None:
-    if not paths.IS_CHECKOUT:
-        raise ValueError("The paper profile rewrites the compendium; run it in a git clone.")
+    paths.require_checkout()
     for reason in unavailable(REGISTRY, download=True).values():
         raise FileNotFoundError(f"The paper profile needs the benchmark files. {reason}")
     # All at once: if this run is killed, one without --fresh must not pick up old rows.
@@ -116,13 +124,14 @@ def _prepare_paper_run(chosen: list[Path], fresh: bool) -> None:
         clear(paths.RESULTS, path.stem)
 
 
-def _execute(path: Path, work: Path, **parameters: Any) -> Any:
-    partial = work / "notebooks" / path.name
+def _execute(path: Path, work: Path, verify: bool = True, **parameters: Any) -> Any:
+    partial, source = work / "notebooks" / path.name, nbformat.read(path, as_version=4)
+    source.cells = [c for c in source.cells if verify or "verify" not in c.metadata.get("tags", ())]
     partial.parent.mkdir(exist_ok=True)
     try:
         papermill.execute_notebook(
-            path,
-            partial,
+            source,
+            str(partial).replace("{", "{{").replace("}", "}}"),  # papermill fills in {names}
             {"out": str(work), **parameters},
             kernel_name="python3",
             progress_bar=False,

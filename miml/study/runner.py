@@ -69,17 +69,18 @@ def compare(
     1  digit_bags    SVM      1     254
     """
     sources, runs, theirs = by_name(datasets), [], []
+    against = [against] if against and isinstance(against, str) else against
+    wanted = list(against) if isinstance(against, Iterable) else bool(against)
     for name, source in sources.items():
         splitter = protocol or Holdout()
-        if against:
-            splitter, found = rivals(name, checksum_of(source), protocol, against)
+        if wanted:
+            splitter, found = rivals(name, checksum_of(source), protocol, wanted)
             theirs += found
         runs += plan(lambda _: methods, {name: source}, [splitter])
     for name in {row["method"] for row in theirs}.intersection(methods):
         raise ValueError(f"A stored method is named {name!r} too; give yours another name.")
     rows = complete(runs, sources, Store(store) if store else None, n_jobs, progress, scheduler)
-    ours = [rows[run.key] | run.identity for run in runs]
-    return pd.DataFrame(ours + theirs, columns=list(COLUMNS))
+    return as_frame(runs, rows, *theirs)
 
 
 def checksum_of(source: Source) -> str:
@@ -178,6 +179,7 @@ def _tasks(runs: Iterable[Run], sources: Mapping[str, Source]) -> Tasks:
     return tasks
 
 
-def as_frame(runs: list[Run], rows: Rows) -> pd.DataFrame:
-    """The rows of ``runs``, in their order and under their present names."""
-    return pd.DataFrame([rows[run.key] | run.identity for run in runs], columns=list(COLUMNS))
+def as_frame(runs: list[Run], rows: Rows, *others: dict[str, Any]) -> pd.DataFrame:
+    """The rows of ``runs``, in their order and under their present names; then ``others``."""
+    ours = [rows[run.key] | run.identity for run in runs]
+    return pd.DataFrame([*ours, *others], columns=list(COLUMNS))

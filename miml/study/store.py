@@ -68,7 +68,7 @@ class Store:
     """The rows of the file at ``path``, by key. Opening it changes nothing on disk."""
 
     def __init__(self, path: str | Path) -> None:
-        self.path = Path(path)
+        self.path = Path(path).expanduser()
         self.rows: dict[str, dict[str, Any]] = {}
         self._load()
 
@@ -114,7 +114,6 @@ class Store:
         ]
         line = io.StringIO()
         csv.writer(line, lineterminator="\n").writerow([FORMAT, *fields])
-        self.path.parent.mkdir(parents=True, exist_ok=True)
         with self.path.open("a+b") as file:
             size = file.seek(0, os.SEEK_END) - self._torn
             if self._torn:

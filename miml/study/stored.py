@@ -1,6 +1,5 @@
 """The compendium's committed results, as rivals for a researcher's own method."""
 
-from collections.abc import Iterable
 from typing import Any
 
 from miml.datasets.columns import listing
@@ -12,10 +11,14 @@ _STUDIES = ("30_leaderboard", "12_elm_against_svm", "21_twin_comparison")  # in 
 
 
 def rivals(
-    dataset: str, checksum: str, protocol: Splitter | None, against: bool | Iterable[str]
+    dataset: str, checksum: str, protocol: Splitter | None, against: bool | list[str]
 ) -> tuple[Splitter, list[dict[str, Any]]]:
-    """Stored rows on this data, and their protocol: ``protocol``, or else the leaderboard's."""
-    available = []
+    """Stored rows on this data, and their protocol: ``protocol``, or else the leaderboard's.
+
+    ``against=True`` takes the first study with that protocol; names are sought in all of them.
+    """
+    available: list[Splitter] = []
+    matching: list[dict[str, Any]] = []
     for study in _STUDIES:
         rows = Store(paths.RESULTS / f"{study}.csv").rows.values()
         found = [r for r in rows if r["checksum"] == checksum and "timed" not in r["protocol"]]
@@ -24,9 +27,13 @@ def rivals(
         name, seed = found[0]["protocol"], found[0]["seed"]
         found = [row for row in found if (row["protocol"], row["seed"]) == (name, seed)]
         available.append(theirs := from_name(name, 1 + max(r["split"] for r in found), seed))
-        wanted = protocol or theirs
-        if (wanted.name, wanted.seed) == (name, seed) and wanted.n_splits <= theirs.n_splits:
-            return wanted, _choose(found, dataset, wanted.n_splits, against)
+        protocol = protocol or theirs
+        if (protocol.name, protocol.seed) == (name, seed) and protocol.n_splits <= theirs.n_splits:
+            matching = found + matching  # of two rows with one name, the later counts
+            if against is True:
+                break
+    if protocol and matching:
+        return protocol, _choose(matching, dataset, protocol.n_splits, against)
     if not available:
         raise ValueError(f"No results are stored for {dataset!r}; leave out `against`.")
     choices = " or ".join(map(repr, available))
@@ -34,13 +41,12 @@ def rivals(
 
 
 def _choose(
-    rows: list[dict[str, Any]], dataset: str, n_splits: int, against: bool | Iterable[str]
+    rows: list[dict[str, Any]], dataset: str, n_splits: int, against: bool | list[str]
 ) -> list[dict[str, Any]]:
     latest = {(row["method"], row["split"]): row | {"dataset": dataset} for row in rows}
     complete = [method for method, split in latest if split == n_splits - 1]
     if not isinstance(against, bool):
-        names = [against] if isinstance(against, str) else list(against)
-        for name in set(names).difference(complete):
+        for name in set(against).difference(complete):
             raise ValueError(f"{name!r} has no stored rows on {dataset!r}: {listing(complete)} do.")
-        complete = names
+        complete = against
     return [latest[method, split] for method in complete for split in range(n_splits)]

@@ -40,11 +40,12 @@ def compute(
     tasks: Tasks, keep: Callable[[dict[str, Any]], None], n_jobs: int | None, scheduler: str | None
 ) -> None:
     """Hand each task's row to ``keep`` as it arrives. That runs here, so workers write nothing."""
+    own = getattr(get_active_backend()[0], "client", None)  # of the caller's own Dask backend
     if scheduler:
         with _connect(scheduler) as client:
             _on_dask(tasks, keep, client)
-    elif client := getattr(get_active_backend()[0], "client", None):  # the caller's own backend
-        _on_dask(tasks, keep, client)
+    elif own and not any(run.timed for run, _ in tasks.values()):
+        _on_dask(tasks, keep, own)
     else:
         with parallel_config(backend="loky", inner_max_num_threads=1):
             for row in _rows(tasks, n_jobs):

@@ -19,6 +19,8 @@ def files(tmp_path, monkeypatch):
     for name in ("calls.csv", "species.csv"):
         shutil.copy(Path(__file__).parent / "format_1" / name, tmp_path)
     monkeypatch.chdir(tmp_path)
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(tmp_path))
 
 
 def test_a_model_predicts_the_same_in_another_process(capsys):
@@ -52,6 +54,7 @@ def test_formulas_stay_text():
         (FIT + " --min-label-count 99", "--min-label-count is 99"),
         (FIT + " --learner MLkNN", "MLkNN does not take bags"),
         (FIT + " --out species.csv", "would overwrite the input"),
+        (FIT + " --out ~/species.csv", "would overwrite the input"),
         ("predict calls.csv calls.csv --out m", "not a miml model"),
     ],
 )

@@ -46,3 +46,14 @@ def test_a_stale_measurement_is_caught(start):
     assert stored.measure("size", lambda: pd.DataFrame({"n": [2.0]})).n[0] == 1
     with pytest.raises(AssertionError, match=r"(?s)stale.*demo\.size\.csv"):
         stored.verify()
+
+
+def test_stored_times_keep_their_machine(start):
+    first = start("paper")
+    first.compare(METHODS, Holdout(1), timed=True)
+    first.machine()
+    (path := paths.RESULTS / "demo.machine.csv").write_text("Processor\nanother\n")
+    start("paper").machine()
+    assert "another" in path.read_text()
+    start("paper", fresh=True).machine()
+    assert "another" not in path.read_text()

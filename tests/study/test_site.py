@@ -21,7 +21,7 @@ BROWSERS = ("chromium", "chromium-browser", "google-chrome", "chrome")
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("a report é")
+    folder = tmp_path_factory.mktemp("a {report} é")
     with pytest.MonkeyPatch.context() as patch:
         for name in ("MIML_DATA", "MIML_CACHE"):
             patch.setenv(name, str(folder / "empty"))

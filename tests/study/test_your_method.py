@@ -3,7 +3,10 @@ from importlib import import_module
 
 import pandas as pd
 import pytest
+from scipy.sparse import eye_array
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import Ridge
+from sklearn.model_selection import KFold
 from sklearn.neighbors import KNeighborsClassifier
 
 from miml import MIMLkNN, datasets, study
@@ -117,3 +120,37 @@ def test_an_edit_to_what_a_class_uses_changes_its_identity(tmp_path, monkeypatch
     kind().fit()
     assert describe(kind) == describe(load(old)) == before
     assert describe(load("4" if old.isdigit() else "float32")) != before
+
+
+def test_what_a_library_object_holds_is_part_of_the_identity():
+    def holding(thing):
+        return describe(type("Mine", (), {"held": [thing]}))
+
+    assert holding(KFold(3)) == holding(KFold(3)) != holding(KFold(10))
+    assert holding(eye_array(3)) == holding(eye_array(3)) != holding(2 * eye_array(3))
+    frozen = [describe(FrozenEstimator(Ridge().fit([[0], [1]], [0, y]))) for y in (1, 1, 2)]
+    assert frozen[0] == frozen[1] != frozen[2]
+
+
+def test_named_rivals_come_from_any_study_on_those_splits():
+    names = ["MIMLSVM+, cost 0.001, γ 32", "KernelELMCV"]
+    rows = study.compare({}, "geobacter", against=names)
+    assert rows.method.value_counts().to_dict() == dict.fromkeys(names, 30)
+    assert len(study.compare({}, ["flags", "emotions"], against=iter(["ML-kNN"]))) == 20
+
+
+def test_only_runs_on_the_same_splits_are_paired(tmp_path):
+    mine = study.compare({}, "yeast", against="KernelELMCV")
+    halves = study.compare({}, "yeast", study.Folds(labelled=0.5), against="ML-kNN")
+    with pytest.raises(ValueError, match="several protocols"):
+        study.report(pd.concat([mine, halves]), tmp_path)
+    elsewhere = study.compare({}, "flags", against="ML-kNN")
+    assert "differences" not in study.report(pd.concat([mine, elsewhere]), tmp_path)
+
+
+def test_a_tilde_is_the_home_folder(tmp_path, monkeypatch):
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(tmp_path))
+    methods, data = {"mine": LabelFrequency()}, datasets.make_rows(30, random_state=0)
+    study.report(study.compare(methods, data, study.Holdout(2), store="~/r.csv", **QUIET), "~/x")
+    assert {"r.csv", "x"} == {path.name for path in tmp_path.iterdir()}
