@@ -3,7 +3,9 @@
 # In the active conda environment "miml" (see environment.yml), that environment is used instead.
 PYTHON ?= python3
 PROFILE ?= quick
-PIP := $(if $(shell command -v uv),uv pip install --python .venv/bin/python,.venv/bin/python -m pip install)
+UV := $(shell command -v uv)
+VENV := $(if $(UV),uv venv --quiet --seed --allow-existing --python "$$(command -v $(PYTHON))",$(PYTHON) -m venv)
+PIP := $(if $(UV),uv pip install --python .venv/bin/python,.venv/bin/python -m pip install)
 
 ifeq ($(notdir $(CONDA_PREFIX)),miml)
 BIN := $(CONDA_PREFIX)/bin
@@ -12,15 +14,20 @@ BIN := .venv/bin
 INSTALLED := .venv/installed
 endif
 
-.PHONY: reproduce test lab install
+.PHONY: reproduce test lint pytest lab install
 
 reproduce: $(INSTALLED)
 	@"$(BIN)/miml" reproduce --profile $(PROFILE)
 
 test: $(INSTALLED)
+	@$(MAKE) --no-print-directory --jobs 2 lint pytest
+
+lint: $(INSTALLED)
 	"$(BIN)/ruff" check .
 	"$(BIN)/ruff" format --check .
 	"$(BIN)/mypy"
+
+pytest: $(INSTALLED)
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 LOKY_MAX_CPU_COUNT=1 "$(BIN)/pytest" --nbval --nbval-current-env --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 lab: $(INSTALLED)
@@ -31,7 +38,7 @@ install: $(INSTALLED)
 .venv/installed: requirements.lock pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "miml needs Python 3.11 or newer; try: make PYTHON=python3.12")'
 	@echo "Installing into .venv; this takes a minute or two."
-	$(PYTHON) -m venv .venv
+	$(VENV) .venv
 	$(PIP) --quiet --requirement requirements.lock
 	$(PIP) --quiet --no-deps --editable .
 	@touch $@

@@ -9,6 +9,7 @@ from miml.datasets.registry import REGISTRY
 from miml.study.experiment import unavailable
 
 os.environ["MIML_OFFLINE"] = "1"
+os.environ["MIML_TESTING"] = "1"  # the stored profile then draws nothing: nbval ignores images
 
 
 def require(*names):
@@ -28,7 +29,11 @@ def benchmark():
 
 
 def pytest_collection_modifyitems(items):
-    """The longest files go first, so that parallel workers finish together."""
+    """The longest files go first, so that parallel workers finish together.
+
+    Notebooks go last to first: test_site.py runs them the other way, and compiles other code.
+    """
+    items.sort(key=lambda item: item.path.name * (item.path.suffix == ".ipynb"), reverse=True)
     items.sort(key=lambda item: (item.path.name != "test_site.py", item.path.suffix != ".ipynb"))
 
 

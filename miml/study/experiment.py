@@ -1,6 +1,6 @@
 """What a notebook's profile means: which data it uses, what it computes and where it writes."""
 
-import io
+import os
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from html import escape
@@ -206,18 +206,11 @@ class Experiment:
     def figure(self, name: str, figure: Figure, description: str) -> None:
         """Show a figure, and save it as PNG and PDF. ``description`` is its alternative text."""
         folder = paths.FIGURES if self.profile == "paper" else self.out / "figures"
-        folder.mkdir(parents=True, exist_ok=True)
-        figure.text(1, 0, self._stamp, ha="right", va="bottom", color=plots.RED, in_layout=False)
-        if engine := figure.get_layout_engine():  # lay out once, not again for each format
-            engine.execute(figure)
-        with plt.rc_context({"figure.constrained_layout.use": False}):
-            figure.set_layout_engine(None)
-        figure.savefig(folder / f"{name}.pdf", metadata={"CreationDate": None})
-        figure.savefig(png := io.BytesIO(), format="png", dpi=130)
-        (folder / f"{name}.png").write_bytes(png.getvalue())
+        is_seen = self.profile != "stored" or "MIML_TESTING" not in os.environ
+        png = plots.save(figure, folder, name, self._stamp) if is_seen else b""
         plt.close(figure)
         files = [f"figures/{name}.png", f"figures/{name}.pdf"]
-        display(Image(png.getvalue(), alt=description), metadata={"miml_files": files})
+        display(Image(png, format="png", alt=description), metadata={"miml_files": files})
 
     def offer(self, folder: Path, *names: str) -> None:
         """Link to files that the notebook has written inside its output folder."""

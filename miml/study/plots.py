@@ -1,10 +1,12 @@
 """The figure style, shared by all notebooks."""
 
+from pathlib import Path
 from typing import Any
 
 import matplotlib as mpl
 import pandas as pd
 from cycler import cycler
+from matplotlib.figure import Figure
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 BLUE, ORANGE, GREEN, RED, PURPLE, SKY = (
@@ -41,6 +43,19 @@ _STYLE: dict[Any, Any] = {
 def use_style() -> None:
     """Apply the style to every figure drawn from now on."""
     mpl.rcParams.update(_STYLE)
+
+
+def save(figure: Figure, folder: Path, name: str, stamp: str) -> bytes:
+    """Write a figure as PDF and PNG, with ``stamp`` in its corner, and return the PNG."""
+    folder.mkdir(parents=True, exist_ok=True)
+    figure.text(1, 0, stamp, ha="right", va="bottom", color=RED, in_layout=False)
+    if engine := figure.get_layout_engine():  # lay out once, not again for each format
+        engine.execute(figure)
+    with mpl.rc_context({"figure.constrained_layout.use": False}):
+        figure.set_layout_engine(None)
+    figure.savefig(folder / f"{name}.pdf", metadata={"CreationDate": None})
+    figure.savefig(png := folder / f"{name}.png", dpi=130)
+    return png.read_bytes()
 
 
 def band(ax: Any, centre: pd.Series, low: pd.Series, high: pd.Series, **style: Any) -> None:

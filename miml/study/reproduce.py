@@ -1,20 +1,20 @@
-"""Running the notebooks through papermill, and publishing the report when all have succeeded."""
+"""Running the notebooks, and publishing the report when all have succeeded."""
 
 import ast
 import shutil
 import sys
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from difflib import get_close_matches
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import nbformat
-import papermill
-from nbclient.exceptions import DeadKernelError
 
 from miml.datasets.registry import REGISTRY
 from miml.study import pages, paths
+from miml.study.execution import execute, shared_kernel
 from miml.study.experiment import clear, unavailable
 from miml.study.store import locked
 
@@ -44,18 +44,19 @@ def reproduce(
     if not shown or not all("_your_" in path.name for path in shown):
         shown.append(overview)  # last, because it sums up the others
 
-    with locked(work := out / paths.UNFINISHED):
+    with locked(work := out / paths.UNFINISHED), ExitStack() as stack:
         _start_empty(work, [overview, *studies])
         if profile == "paper":
             _prepare_paper_run(chosen, fresh)
+        kernel = stack.enter_context(shared_kernel())
         executed, parameters = {}, {}
         for number, path in enumerate(shown, start=1):
             print(f"[{number}/{len(shown)}] {path.stem}", file=sys.stderr, flush=True)
             options = {k: v for k, v in settings.items() if k in _defaults(path)}
             if profile == "paper" and path in chosen:
-                _execute(path, work, profile="paper", **options)
+                execute(path, work, None, True, profile="paper", **options)
             options["profile"] = profile.replace("paper", "stored")
-            notebook = _execute(path, work, verify=profile != "stored", **options)
+            notebook = execute(path, work, kernel, profile == "paper", **options)
             executed[path], used = notebook, _defaults(path) | options
             parameters[path] = {k: v for k, v in used.items() if k not in _FLAGS and v is not None}
             if profile == "paper":
@@ -122,58 +123,3 @@ def _prepare_paper_run(chosen: list[Path], fresh: bool) -> None:
     # All at once: if this run is killed, one without --fresh must not pick up old rows.
     for path in chosen if fresh else ():
         clear(paths.RESULTS, path.stem)
-
-
-def _execute(path: Path, work: Path, verify: bool = True, **parameters: Any) -> Any:
-    partial, source = work / "notebooks" / path.name, nbformat.read(path, as_version=4)
-    source.cells = [c for c in source.cells if verify or "verify" not in c.metadata.get("tags", ())]
-    partial.parent.mkdir(exist_ok=True)
-    try:
-        papermill.execute_notebook(
-            source,
-            str(partial).replace("{", "{{").replace("}", "}}"),  # papermill fills in {names}
-            {"out": str(work), **parameters},
-            kernel_name="python3",
-            progress_bar=False,
-            stderr_file=sys.stderr,  # carries the runner's progress bar to the terminal
-            extra_arguments=["--IPKernelApp.log_level=CRITICAL"],  # it chatters at shutdown
-        )
-    except papermill.PapermillExecutionError as error:
-        raise RuntimeError(
-            f"{path.name} failed in cell [{error.exec_count}]: {error.ename}: {error.evalue}\n"
-            f"Its output so far is in {partial}"
-        ) from None
-    except DeadKernelError:
-        cells = [c for c in nbformat.read(partial, as_version=4).cells if c.cell_type == "code"]
-        started = sum(bool(cell.metadata.papermill.get("start_time")) for cell in cells)
-        raise RuntimeError(
-            f"{path.name} failed in cell [{started}]: its Python process died. If memory ran out, "
-            f"lower --n-jobs.\nIts output so far is in {partial}"
-        ) from None
-    return _tidy(nbformat.read(partial, as_version=4))
-
-
-def _tidy(notebook: Any) -> Any:
-    """Strip what belongs to one execution: injected parameters, timings and progress bars."""
-    notebook.cells = [c for c in notebook.cells if "injected-parameters" not in c.metadata.tags]
-    notebook.metadata = nbformat.from_dict(
-        {
-            "kernelspec": {"display_name": "Python 3", "language": "python", "name": "python3"},
-            "language_info": {"name": "python", "pygments_lexer": "ipython3"},
-        }
-    )
-    for cell in notebook.cells:
-        cell.metadata = nbformat.from_dict(
-            {"tags": cell.metadata.tags} if cell.metadata.tags else {}
-        )
-    for count, cell in enumerate((c for c in notebook.cells if c.cell_type == "code"), start=1):
-        cell.execution_count = count
-        cell.outputs = [output for output in cell.outputs if not _is_progress(output)]
-        for output in cell.outputs:
-            if "execution_count" in output:
-                output.execution_count = count
-    return notebook
-
-
-def _is_progress(output: Any) -> bool:
-    return output.get("name") == "stderr" and (output.text.startswith("\r") or output.text == "\n")

@@ -16,6 +16,7 @@ from miml.study.tables import read_csv
 # On one machine results repeat exactly. Another BLAS rounds differently, which can swap a few
 # nearly tied labels; this is room for that, and small beside the spread between splits.
 TOLERANCE = 2e-3
+_SLOW = 1.0  # seconds, as stored, beyond which a method's quickest run is checked instead
 
 
 def sample(runs: list[Run], store: Store) -> list[Run]:
@@ -26,13 +27,16 @@ def sample(runs: list[Run], store: Store) -> list[Run]:
     for run in runs:
         methods.setdefault(run.method, []).append(run)
         protocols.setdefault(run.protocol.name, []).append(run)
+
+    def seconds(run: Run) -> float:
+        return store.rows[run.key]["fit_seconds"] + store.rows[run.key]["predict_seconds"]
+
     chosen = []
     for turn, group in enumerate(methods.values()):
         preferred = [run for run in group if run.dataset == datasets[turn % len(datasets)]] or group
-        chosen.append(preferred[turn % len(preferred)])
-    for group in protocols.values():
-        chosen.append(min(group, key=lambda run: store.rows[run.key]["fit_seconds"]))
-    return chosen
+        run = preferred[turn % len(preferred)]
+        chosen.append(run if seconds(run) < _SLOW else min(group, key=seconds))
+    return chosen + [min(group, key=seconds) for group in protocols.values()]
 
 
 def stale_rows(

@@ -5,10 +5,15 @@ from numpy.testing import assert_allclose
 from miml import MIMLRBF, MIMLkNN, datasets, hausdorff_distances
 
 DATA = datasets.make_bags(50, noise=1.0, random_state=0)
-D, Y = hausdorff_distances(DATA.X, kind="average"), DATA.Y[:40]
+Y = DATA.Y[:40]
 
 
-def test_knn_equals_counting_by_hand():
+@pytest.fixture
+def D():
+    return hausdorff_distances(DATA.X, kind="average")
+
+
+def test_knn_equals_counting_by_hand(D):
     def nearest(bag, among, count):
         return sorted(set(among) - {bag}, key=lambda other: D[bag, other])[:count]
 
@@ -21,7 +26,7 @@ def test_knn_equals_counting_by_hand():
     assert_allclose(MIMLkNN(3, 5).fit(DATA.X[:40], Y).decision_function(DATA.X[40:]), expected)
 
 
-def test_rbf_equals_its_formula():
+def test_rbf_equals_its_formula(D):
     model = MIMLRBF(0.2, 0.5, random_state=0).fit(DATA.X[:40], Y)
     medoids = model.reference_indices_
     assert (Y[medoids].sum(axis=0) >= np.ceil(0.2 * Y.sum(axis=0))).all()
@@ -32,7 +37,7 @@ def test_rbf_equals_its_formula():
 
 
 @pytest.mark.parametrize("kind", [MIMLkNN, MIMLRBF])
-def test_precomputed_distances_and_unlabelled_bags_change_nothing(kind):
+def test_precomputed_distances_and_unlabelled_bags_change_nothing(kind, D):
     hidden = np.r_[Y, np.full((5, 4), np.nan)][::-1]
     given = kind(metric="precomputed", random_state=0).fit(D[44::-1, 44::-1], hidden)
     plain = kind(random_state=0).fit(DATA.X[39::-1], Y[::-1])

@@ -1,0 +1,101 @@
+"""Executing a notebook through papermill."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import nbformat
+import papermill
+from jupyter_client.manager import KernelManager
+from nbclient.exceptions import DeadKernelError
+
+_QUIET = ["--IPKernelApp.log_level=CRITICAL"]  # it chatters at shutdown
+
+
+@contextmanager
+def shared_kernel() -> Iterator[KernelManager]:
+    """One Python process for many notebooks, so that libraries and workers start only once."""
+    client = "jupyter_client.AsyncKernelClient"  # papermill hangs with the blocking one
+    kernel = KernelManager(kernel_name="python3", client_class=client)
+    kernel.start_kernel(extra_arguments=[*_QUIET, "--HistoryManager.hist_file=:memory:"])
+    try:
+        yield kernel
+        _run(kernel, "from miml.study.workers import stop_workers; stop_workers()")
+    finally:
+        kernel.shutdown_kernel()
+
+
+def _run(kernel: KernelManager, code: str) -> None:
+    client = kernel.blocking_client()
+    client.start_channels()
+    try:
+        client.wait_for_ready(timeout=120)
+        client.execute(code, silent=True, reply=True, timeout=120)
+    finally:
+        client.stop_channels()
+
+
+def execute(
+    path: Path, work: Path, kernel: KernelManager | None, verify: bool, **parameters: Any
+) -> Any:
+    """Run a notebook in ``kernel``, emptied first, or in a new one, and return it with its outputs.
+
+    It writes to ``work``. Without ``verify``, its check of the stored results is left out.
+    """
+    if kernel:
+        _run(kernel, "get_ipython().reset()")
+    partial, source = work / "notebooks" / path.name, nbformat.read(path, as_version=4)
+    source.cells = [c for c in source.cells if verify or "verify" not in c.metadata.get("tags", ())]
+    partial.parent.mkdir(exist_ok=True)
+    try:
+        papermill.execute_notebook(
+            source,
+            str(partial).replace("{", "{{").replace("}", "}}"),  # papermill fills in {names}
+            {"out": str(work), **parameters},
+            kernel_name="python3",
+            progress_bar=False,
+            stderr_file=sys.stderr,  # carries the runner's progress bar to the terminal
+            km=kernel,
+            extra_arguments=_QUIET,
+        )
+    except papermill.PapermillExecutionError as error:
+        raise RuntimeError(
+            f"{path.name} failed in cell [{error.exec_count}]: {error.ename}: {error.evalue}\n"
+            f"Its output so far is in {partial}"
+        ) from None
+    except DeadKernelError:
+        cells = [c for c in nbformat.read(partial, as_version=4).cells if c.cell_type == "code"]
+        started = sum(bool(cell.metadata.papermill.get("start_time")) for cell in cells)
+        raise RuntimeError(
+            f"{path.name} failed in cell [{started}]: its Python process died. If memory ran out, "
+            f"lower --n-jobs.\nIts output so far is in {partial}"
+        ) from None
+    return _tidy(nbformat.read(partial, as_version=4))
+
+
+def _tidy(notebook: Any) -> Any:
+    """Strip what belongs to one execution: injected parameters, timings and progress bars."""
+    notebook.cells = [c for c in notebook.cells if "injected-parameters" not in c.metadata.tags]
+    notebook.metadata = nbformat.from_dict(
+        {
+            "kernelspec": {"display_name": "Python 3", "language": "python", "name": "python3"},
+            "language_info": {"name": "python", "pygments_lexer": "ipython3"},
+        }
+    )
+    for cell in notebook.cells:
+        cell.metadata = nbformat.from_dict(
+            {"tags": cell.metadata.tags} if cell.metadata.tags else {}
+        )
+    for count, cell in enumerate((c for c in notebook.cells if c.cell_type == "code"), start=1):
+        cell.execution_count = count
+        cell.outputs = [output for output in cell.outputs if not _is_progress(output)]
+        for output in cell.outputs:
+            if "execution_count" in output:
+                output.execution_count = count
+    return notebook
+
+
+def _is_progress(output: Any) -> bool:
+    return output.get("name") == "stderr" and (output.text.startswith("\r") or output.text == "\n")
