@@ -54,7 +54,11 @@ class Validation(NamedTuple):
 
 
 def cross_validate(
-    learners: Mapping[str, Any], data: Dataset, folds: Array, n_jobs: int = -1
+    learners: Mapping[str, Any],
+    data: Dataset,
+    folds: Array,
+    n_jobs: int = -1,
+    progress: bool = True,
 ) -> Validation:
     """Fit a :class:`Model` of each learner without each fold, and score it on that fold."""
     tested = np.where(is_labelled(data.Y), folds, -1)
@@ -63,7 +67,8 @@ def cross_validate(
     tasks = (delayed(_run)(learners[n], data, folds != f, tested == f) for n, f in runs)
     rows = []
     with parallel_config(backend="loky", inner_max_num_threads=1):
-        results = tqdm(Parallel(n_jobs, return_as="generator")(tasks), total=len(runs), delay=30)
+        results = Parallel(n_jobs, return_as="generator")(tasks)
+        results = tqdm(results, total=len(runs), delay=30, disable=not progress)
         for (name, fold), (row, *outputs) in zip(runs, results, strict=True):
             scores[name][tested == fold], predicted[name][tested == fold] = outputs
             rows.append({"method": name, "split": fold, **row})

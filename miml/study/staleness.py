@@ -16,6 +16,7 @@ from miml.study.tables import read_csv
 # On one machine results repeat exactly. Another BLAS rounds differently, which can swap a few
 # nearly tied labels; this is room for that, and small beside the spread between splits.
 TOLERANCE = 2e-3
+_ROOM = {name: 0.01 if "coverage" in name else TOLERANCE for name in SCORES}  # it counts ranks
 _SLOW = 1.0  # seconds, as stored, beyond which a method's quickest run is checked instead
 
 
@@ -50,7 +51,7 @@ def stale_rows(
         f"{fresh[run.key][column]:.5f}, but {row[column]:.5f} is stored."
         for run, row in stored.items()
         for column in SCORES
-        if not np.isclose(fresh[run.key][column], row[column], TOLERANCE, TOLERANCE, True)
+        if not np.isclose(fresh[run.key][column], row[column], TOLERANCE, _ROOM[column], True)
     ]
 
 
