@@ -9,6 +9,7 @@ from nbval.kernel import RunningKernel
 from miml import datasets
 from miml.datasets.registry import REGISTRY
 from miml.notebook.experiment import unavailable
+from miml.practice import outputs
 
 os.environ["MIML_OFFLINE"] = "1"
 os.environ["MIML_TESTING"] = "1"  # the stored profile then draws nothing: nbval ignores images
@@ -43,6 +44,12 @@ def require(*names):
     if missing := unavailable(names, download=False):
         stop = pytest.fail if os.environ.get("MIML_REQUIRE_DATA") else pytest.skip
         stop(f"needs the benchmark files of {', '.join(missing)}: see data/README.md")
+
+
+@pytest.fixture(autouse=True)
+def receipts_outside_the_users_cache(monkeypatch, tmp_path_factory):
+    cache = tmp_path_factory.getbasetemp()
+    monkeypatch.setattr(outputs, "user_cache_path", cache.joinpath)
 
 
 @pytest.fixture

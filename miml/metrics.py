@@ -416,23 +416,27 @@ def label_scores(estimator: Any, X: Any) -> Array:
     Probabilities and 0/1 predictions become 2p − 1, so that zero is always the threshold.
     """
     if hasattr(estimator, "decision_function"):
-        return _as_dense(estimator.decision_function(X))
+        return _as_matrix(estimator.decision_function(X))
     if hasattr(estimator, "predict_proba"):
-        probabilities = estimator.predict_proba(X)
-        if isinstance(probabilities, list):  # an (n, classes) array for each label
-            labels = zip(probabilities, estimator.classes_, strict=True)
-            # The product picks the column of class 1, and is zero if that class was never seen.
-            probabilities = np.column_stack([p @ (classes == 1) for p, classes in labels])
-        return 2 * _as_dense(probabilities) - 1
+        return 2 * label_probabilities(estimator, X) - 1
     if hasattr(estimator, "predict"):
-        return 2 * _as_dense(estimator.predict(X)) - 1
+        return 2 * _as_matrix(estimator.predict(X)) - 1
     raise TypeError(f"{estimator!r} has no decision_function, predict_proba or predict.")
 
 
-def _as_dense(output: Any) -> Array:
-    if sparse.issparse(output):
-        output = output.toarray()
-    return np.asarray(output, dtype=np.float64)
+def label_probabilities(estimator: Any, X: Any) -> Array:
+    """The ``(n, labels)`` probabilities of any such estimator that has ``predict_proba``."""
+    probabilities = estimator.predict_proba(X)
+    if isinstance(probabilities, list):  # an (n, classes) array for each label
+        labels = zip(probabilities, estimator.classes_, strict=True)
+        # The product picks the column of class 1, and is zero if that class was never seen.
+        return np.column_stack([p @ (classes == 1) for p, classes in labels])
+    return _as_matrix(probabilities)
+
+
+def _as_matrix(output: Any) -> Array:
+    output = np.asarray(output.toarray() if sparse.issparse(output) else output, np.float64)
+    return output.reshape(len(output), -1)
 
 
 def scorer(name: str, *, ties: str = "max") -> Callable[[Any, Any, Any], float]:

@@ -31,16 +31,17 @@ _LABELS_HELP = {
     "label_separator": "what separates the labels of a list, if the file leaves it in doubt",
     "label_variable": "the labels in a MATLAB file",
     "label_names": "a file of names, one to a line, for labels that the data only numbers",
-    "instance_label_column": "the one label that each row stands for, where that is known",
+    "instance_label_column": "the label or labels that each row stands for, where that is known",
     "unlisted": "what an empty cell of labels means, and an id that the label file lacks "
-    "(default: unknown)",
+    "(default: as in training; fit asks if the file leaves it in doubt)",
     "extra_labels": "what to do with the labels of ids that DATA lacks (default: error)",
     "group_column": "a column of groups, such as patients, which are held out together in tuning, "
     "calibration and the estimate, and count as one in intervals",
     "ignore_columns": "columns that are neither features nor labels",
 }
 _FEATURES_HELP = {
-    "feature_columns": "the features (default: all other columns)",
+    "feature_columns": "the features (default: all other columns, but one that looks like an id, "
+    "a group or a copy of the labels is asked about); '*' takes them all",
     "nominal_columns": "features that are categories although they hold numbers",
 }
 READING = (*_LAYOUT_HELP, *_LABELS_HELP, *_FEATURES_HELP)
@@ -93,8 +94,9 @@ def _commands() -> list[tuple[str, str, Callable[[argparse.ArgumentParser], None
 def _add_fit(command: argparse.ArgumentParser) -> None:
     command.epilog = (
         "A table has one row to an instance. Rows that share an id are a bag. A list of labels "
-        "counts those that it does not name as absent; an empty cell, or a bag that the label file "
-        "lacks, is unknown. Example: miml fit domains.csv --labels go_terms.csv --out proteins.miml"
+        "counts those that it does not name as absent; --unlisted says what an empty cell means, "
+        "and a bag that the label file lacks. Example: miml fit domains.csv --labels go_terms.csv "
+        "--out proteins.miml"
     )
     _add_labelled_data(command)
     command.add_argument("--out", type=Path, required=True, metavar="MODEL", help="file to write")
@@ -152,7 +154,10 @@ def _add_evaluate(command: argparse.ArgumentParser) -> None:
     _add_model(command)
     _add_labelled_data(command)
     command.add_argument(
-        "--out", type=Path, metavar="FILE.csv", help="file for every score; - for standard output"
+        "--out",
+        type=Path,
+        metavar="FILE",
+        help="CSV, Parquet or xlsx file for every score; - for standard output",
     )
     _add_rules(command)
     _add_reading(command, _LAYOUT_HELP | _LABELS_HELP)
@@ -170,8 +175,8 @@ def _add_predict(command: argparse.ArgumentParser) -> None:
         "--out",
         type=Path,
         required=True,
-        metavar="FILE.csv",
-        help="file to write; - for standard output",
+        metavar="FILE",
+        help="CSV, Parquet or xlsx file to write; - for standard output",
     )
     command.add_argument(
         "--long",
@@ -182,7 +187,7 @@ def _add_predict(command: argparse.ArgumentParser) -> None:
     command.add_argument(
         "--instances",
         type=Path,
-        metavar="FILE.csv",
+        metavar="FILE",
         help="also write a line for each instance: its bag, its number there, and its scores",
     )
     _add_rules(command)

@@ -164,6 +164,16 @@ def join(bags: Bags) -> Any:
     return sparse.vstack(bags, "csr") if sparse.issparse(bags[0]) else np.concatenate(bags)
 
 
+def bag_sums(bags: Bags) -> Any:
+    """Add up each bag's instances, as the rows of a dense or sparse float64 matrix."""
+
+    def of_block(bags: Bags) -> Any:
+        starts = np.r_[0, sizes_of(bags).cumsum()]
+        return sparse.csr_array((np.ones(starts[-1]), np.arange(starts[-1]), starts)) @ join(bags)
+
+    return join([of_block(bags[block]) for block in blocks(bags)])
+
+
 def dense(X: Any) -> Array:
     """``X`` as an ordinary array, if it is sparse."""
     return X.toarray() if sparse.issparse(X) else X

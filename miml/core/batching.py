@@ -17,6 +17,17 @@ BATCH = 4096  # examples
 
 _BYTES_PER_NUMBER = 8
 _ALWAYS_ALLOWED_BYTES = 5e8  # up to this, free memory is not looked up
+# A container's limit, use and statistics, and the prefix of those: in versions 2 and 1 of cgroups.
+_CGROUP = Path("/sys/fs/cgroup")
+_CGROUP_FILES = (
+    ("memory.max", "memory.current", "memory.stat", ""),
+    (
+        "memory/memory.limit_in_bytes",
+        "memory/memory.usage_in_bytes",
+        "memory/memory.stat",
+        "total_",
+    ),
+)
 
 
 def sample(n: int, size: int, random_state: Any) -> Array:
@@ -67,7 +78,16 @@ def _free_bytes() -> int:
     import psutil
 
     free = psutil.virtual_memory().available
-    with suppress(OSError, ValueError):  # a container may be allowed less than the machine has
-        container_limit = int(Path("/sys/fs/cgroup/memory.max").read_bytes())
-        return min(free, container_limit)
-    return free
+    for limit, usage, statistics, prefix in _CGROUP_FILES:
+        with suppress(OSError, ValueError):  # there is no container, or it has no limit
+            free = min(free, allowed := int((_CGROUP / limit).read_bytes()))
+            used = int((_CGROUP / usage).read_bytes())
+            free = min(free, allowed - used + _cached_bytes(_CGROUP / statistics, prefix))
+    return max(free, 0)
+
+
+def _cached_bytes(statistics: Path, prefix: str) -> int:
+    """The part of a container's memory that caches files, and is given back on demand."""
+    lines = statistics.read_text(encoding="utf-8").splitlines() if statistics.exists() else []
+    counts = dict(map(str.split, lines))
+    return sum(int(counts.get(f"{prefix}{age}_file", 0)) for age in ("active", "inactive"))

@@ -1,28 +1,33 @@
 """Writing files safely: whole or not at all, one writer at a time, and with text kept as text."""
 
+import hashlib
 import os
+import re
 import shutil
 import sys
 import uuid
-import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from itertools import chain, count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import pandas as pd
+import psutil
 from filelock import FileLock, Timeout
 
 # Text that starts with an apostrophe gets another, so that reading can always remove one.
 _ESCAPED_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
+_PLAIN_NUMBER = re.compile(r"[+-](\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
+_DRAFT = re.compile(r"\.[0-9a-f]{32}(?:\.(?P<process>(?P<pid>\d+)-\d+))?\.part")
 _STANDARD_OUTPUT = ("-", "/dev/stdout", "/dev/fd/1", "/proc/self/fd/1")
 
 
 def as_csv_text(value: Any) -> Any:
     """Put an apostrophe before text that a spreadsheet would run as a formula."""
-    return f"'{value}" if isinstance(value, str) and value.startswith(_ESCAPED_STARTS) else value
+    could_run = isinstance(value, str) and value.startswith(_ESCAPED_STARTS)
+    return f"'{value}" if could_run and not _PLAIN_NUMBER.fullmatch(value) else value
 
 
 def _as_csv_column(column: pd.Series) -> pd.Series:
@@ -58,9 +63,9 @@ def write_csv(frame: pd.DataFrame, path: Path) -> None:
     safe = frame.apply(_as_csv_column).rename(columns=as_csv_text)
     with replacing(path) as draft:
         packing = "gzip" if path.suffix.lower() == ".gz" else None
-        safe.to_csv(
-            draft, index=False, lineterminator="\n", float_format="%.10g", compression=packing
-        )
+        separator = "\t" if path.name.lower().endswith((".tsv", ".tsv.gz")) else ","
+        layout = {"index": False, "lineterminator": "\n", "float_format": "%.10g"}
+        safe.to_csv(draft, sep=separator, compression=packing, **layout)
 
 
 def read_csv(path: Path, **options: Any) -> pd.DataFrame:
@@ -72,16 +77,23 @@ def read_csv(path: Path, **options: Any) -> pd.DataFrame:
 def replacing(path: Path) -> Iterator[Path]:
     """A new file beside ``path``, which takes its place only if the block succeeds."""
     path = path.expanduser()
-    if is_stream(path):
-        with TemporaryDirectory() as folder:
-            yield Path(folder, "draft")
-            _send(Path(folder, "draft"), path)
-        return
-    path = path.resolve()
     if path.is_dir():
         raise IsADirectoryError(f"{path} is a folder; give the name of a file.")
+    try:
+        with _sending(path) if is_stream(path) else _drafting(path.resolve()) as draft:
+            yield draft
+    except OSError as error:
+        is_of_writing = error.errno or type(error) is OSError  # and not of a download, say
+        if isinstance(error, ConnectionError) or not is_of_writing:
+            raise
+        raise OSError(f"{path} could not be written: {error.strerror or error}.") from error
+
+
+@contextmanager
+def _drafting(path: Path) -> Iterator[Path]:
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{uuid.uuid4().hex}.part")
+    _remove_abandoned_drafts(path.parent)
+    draft = path.with_name(f".{uuid.uuid4().hex}.{_process_name(os.getpid())}.part")
     try:
         if path.exists():  # which may be private
             draft.touch(0o600)
@@ -95,6 +107,23 @@ def replacing(path: Path) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
+def _remove_abandoned_drafts(folder: Path) -> None:
+    """Remove the drafts of processes that were killed."""
+    for draft in folder.glob(".*.part"):
+        name = _DRAFT.fullmatch(draft.name)
+        if name and not (name["pid"] and _process_name(int(name["pid"])) == name["process"]):
+            with suppress(OSError):  # it may be another user's
+                draft.unlink()
+
+
+def _process_name(pid: int) -> str | None:
+    """The id and starting time of a running process, as ids are used again; or else None."""
+    try:
+        return f"{pid}-{psutil.Process(pid).create_time():.0f}"
+    except psutil.Error:
+        return None
+
+
 def is_stream(path: Path) -> bool:
     """Whether ``path`` is standard output, a pipe or a device, and so cannot be replaced."""
     name = path.as_posix()
@@ -103,15 +132,18 @@ def is_stream(path: Path) -> bool:
     return path.exists() and not (path.is_file() or path.is_dir())
 
 
-def _send(draft: Path, stream: Path) -> None:
-    with draft.open("rb") as source:
-        if stream.as_posix() in _STANDARD_OUTPUT:
-            sys.stdout.flush()
-            shutil.copyfileobj(source, sys.stdout.buffer)
-            sys.stdout.buffer.flush()
-        else:
-            with stream.open("ab") as target:
-                shutil.copyfileobj(source, target)
+@contextmanager
+def _sending(stream: Path) -> Iterator[Path]:
+    with TemporaryDirectory() as folder:
+        yield (draft := Path(folder, "draft"))
+        with draft.open("rb") as source:
+            if stream.as_posix() in _STANDARD_OUTPUT:
+                sys.stdout.flush()
+                shutil.copyfileobj(source, sys.stdout.buffer)
+                sys.stdout.buffer.flush()
+            else:
+                with stream.open("ab") as target:
+                    shutil.copyfileobj(source, target)
 
 
 def check_writable(path: Path) -> None:
@@ -124,14 +156,10 @@ def check_writable(path: Path) -> None:
         raise OSError(f"{path} cannot be written: {error.strerror}.") from None
 
 
-def set_aside(path: Path, is_ours: Callable[[Path], bool]) -> None:
-    """Before a file is replaced that we did not write, keep a copy beside it and say so."""
-    path = path.expanduser()
-    if is_stream(path) or not path.is_file() or not path.stat().st_size or is_ours(path):
-        return
-    kept = unused_path(path.with_name(f"{path.name}.bak"))
-    shutil.copy2(path, kept)
-    warnings.warn(f"{path} was not written by this command. It is kept as {kept}.", stacklevel=2)
+def digest_of(path: Path) -> str:
+    """The SHA-256 of a file."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def unused_path(path: Path) -> Path:

@@ -8,20 +8,21 @@ from scipy import sparse
 from miml.core.bags import Array
 
 
-def check_groups(groups: Any, n_examples: int) -> Array:
-    """A number for each example, which it shares with the rest of its group.
-
-    Groups are numbered in order of appearance. An example whose entry is None, NaN or ``""`` is a
-    group by itself.
-    """
+def group_names(groups: Any, n_examples: int) -> list[str]:
+    """Each example's group as text. None, NaN and ``""`` are no group, and become ``""``."""
     names = np.asarray(groups, dtype=object)
     if names.shape != (n_examples,):
         raise ValueError(
             f"groups must have an entry for each of the {n_examples} examples; got shape "
             f"{names.shape}."
         )
+    return ["" if _is_blank(name) else str(name) for name in names]
+
+
+def check_groups(groups: Any, n_examples: int) -> Array:
+    """Number the groups in order of appearance. An example in none is a group by itself."""
     number_of: dict[Any, int] = {}
-    keys = (object() if _is_blank(name) else name for name in names)
+    keys = (name or object() for name in group_names(groups, n_examples))
     return np.array([number_of.setdefault(key, len(number_of)) for key in keys])
 
 
@@ -35,6 +36,11 @@ def members_of(groups: Array) -> list[Array]:
     """The positions of the examples in each group."""
     order = np.argsort(groups, kind="stable")
     return np.split(order, np.flatnonzero(np.diff(groups[order])) + 1)
+
+
+def is_alone(groups: Array) -> Array:
+    """Mark the examples that are a group by themselves."""
+    return np.bincount(groups)[groups] == 1
 
 
 def group_sums(values: Array, groups: Array) -> Array:

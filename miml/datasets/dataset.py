@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from miml.core.bags import Array, Bags, check_bags, check_labels, count_examples, holds_bags
+from miml.core.groups import group_names
 from miml.datasets.limits import DENSE_CELLS
 
 
@@ -35,7 +36,8 @@ class Dataset:
     categories : dict
         For each nominal feature, the number in ``X`` that stands for each of its values.
     groups : list of str, or None
-        Examples of one group belong in one fold; ``""`` is no group.
+        Examples of one group belong in one fold; ``""`` is no group. Any sequence of names or
+        numbers becomes such a list.
     id_name : str or None
         The column that held the ids.
     n_train : int or None
@@ -43,7 +45,8 @@ class Dataset:
     masks : dict
         If they hid training labels: for each share labelled, which entries of those rows are known.
     reading : dict
-        The options of ``read`` that further files of the same kind need too.
+        The options of ``read`` that further files of the same kind need too. ``unlisted`` is
+        None there if a table was read without it.
     lists_labels : bool
         Whether its file lists each example's labels, so that one it never mentions is absent.
     owners : int array or None
@@ -72,8 +75,10 @@ class Dataset:
         has_no_labels = getattr(self.Y, "shape", None) == (n_examples, 0)  # data to predict for
         if not has_no_labels:
             self.Y = check_labels(self.Y, n_examples)
-        if self.groups is not None and len(self.groups) != n_examples:
-            raise ValueError(f"groups has {len(self.groups)} entries; {n_examples} are needed.")
+        if self.groups is not None:
+            self.groups = group_names(self.groups, n_examples)
+        if self.instance_labels is not None:
+            self.instance_labels = list(self.instance_labels)
         n_labels = self.Y.shape[1]
         n_features = self.X[0].shape[1] if isinstance(self.X, list) else self.X.shape[1]
         self.ids = _names("ids", self.ids, n_examples, prefix="")

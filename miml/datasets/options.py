@@ -5,7 +5,7 @@ from os import PathLike
 from typing import Any
 
 from miml.core.parameters import check_choice
-from miml.datasets.formats.columns import Names, find, fold, matching
+from miml.datasets.formats.columns import Names, find, fold, present
 from miml.datasets.formats.features import ENTRY
 from miml.datasets.formats.headers import ROW_NAME
 
@@ -20,6 +20,7 @@ ABOUT_LABELS = (
     "group_column",
     "extra_labels",
     "unlisted",
+    "label_id_column",
 )
 
 
@@ -40,7 +41,7 @@ class Options:
     text_column: str | None = None
     instance_label_column: str | None = None
     extra_labels: str = "error"
-    unlisted: str = "unknown"
+    unlisted: str | None = None
     label_names: PathLike[str] | Names = None
     data_variable: Names = None
     label_variable: Names = None
@@ -52,13 +53,18 @@ class Options:
         check_choice("decimal", self.decimal, (None, ".", ","))
         check_choice("header", self.header, (True, False))
         check_choice("extra_labels", self.extra_labels, ("error", "ignore"))
-        check_choice("unlisted", self.unlisted, ("unknown", "absent"))
+        check_choice("unlisted", self.unlisted, (None, "unknown", "absent"))
         for name, value in vars(self).items():
             if value is not None and name.endswith(("_columns", "_variable")):
                 names = [value] if isinstance(value, str | int) else value
                 vars(self)[name] = [str(each) for each in names]
             elif value is not None and name.endswith("_column"):
                 vars(self)[name] = str(value)
+
+    @property
+    def key_of_labels(self) -> str | None:
+        """The label file's column of ids, for data whose ids are in no column."""
+        return self.id_column or self.label_id_column
 
     def kept(self, *names: str) -> dict[str, Any]:
         """Those of these options that the caller has set."""
@@ -70,15 +76,16 @@ class Options:
         """The column that the caller names as the id, or else one whose name says so; or none."""
         if self.id_column is not None:
             return find(self.id_column, header, place)[:1]
-        ignored = [each for name in self.ignore_columns or () for each in matching(name, header)]
+        ignored = present(self.ignore_columns, header)
         names = (*_ID_NAMES, fold(ROW_NAME))
         usual = [column for name in names for column in header if fold(column) == name]
         return [column for column in usual if column not in ignored][:1]
 
     def ignored(self, header: list[str], place: str) -> list[str]:
         """The columns to ignore. Those that a model's training files had may be lacking now."""
-        names = self.ignore_columns or ()
-        return find([n for n in names if not self.for_model or matching(n, header)], header, place)
+        if self.for_model:
+            return present(self.ignore_columns, header)
+        return find(self.ignore_columns, header, place)
 
     def features(self, header: list[str], taken: list[str], place: str) -> list[str]:
         """The columns that are features, given those ``taken`` for ids, groups and labels."""

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from miml.datasets.dataset import Dataset
-from miml.datasets.formats import folder, signs
-from miml.datasets.formats.columns import Names, matching
+from miml.datasets.formats import folder, leakage, signs
+from miml.datasets.formats.columns import Names, matcher, present
 from miml.datasets.formats.delimited import NoHeader, TextSheet
 from miml.datasets.formats.excel import read_worksheet
 from miml.datasets.formats.label_file import keyed_labels
@@ -74,7 +74,7 @@ def read(
     text_column: str | None = None,
     instance_label_column: str | None = None,
     extra_labels: str = "error",
-    unlisted: str = "unknown",
+    unlisted: str | None = None,
     label_names: PathLike[str] | Names = None,
     data_variable: Names = None,
     label_variable: Names = None,
@@ -100,7 +100,8 @@ def read(
         absent. An empty cell is unknown. By default all other columns of the second file, or those
         named ``labels``, ``tags`` or ``label_…``. In any list of columns, ``*`` is a wildcard.
     feature_columns, ignore_columns : str or list of str, optional
-        By default every remaining column is a feature.
+        By default every remaining column is a feature, but one that looks like an id, a group, a
+        running number or a copy of the labels is an error. ``feature_columns`` overrules that.
     nominal_columns : str or list of str, optional
         Features that are categories although they hold numbers. Columns of words always are.
     group_column : str, optional
@@ -112,13 +113,13 @@ def read(
     text_column : str, optional
         A column of raw text. Its words are counted, and are the features.
     instance_label_column : str, optional
-        The one label that each row stands for, or ``-`` or an empty cell. If there are no other
-        labels, a bag has those of its rows.
+        The label or labels that each row stands for, or ``-`` or an empty cell. If there are no
+        other labels, a bag has those of its rows.
     extra_labels : {"error", "ignore"}
         What to do with the labels of ids that the data lacks.
-    unlisted : {"unknown", "absent"}
-        What an empty cell of labels means, and an id that the label file lacks. Choose "absent" for
-        a file of positives alone, if you trust it to have nearly all of them.
+    unlisted : {"unknown", "absent"}, optional
+        What an empty cell of labels means, and an id that the label file lacks. By default they
+        are NaN, and :func:`miml.fit_model` asks if the file leaves their meaning in doubt.
     label_names : path or list of str, optional
         Names for labels that the data only numbers; in a file, one to a line.
     data_variable, label_variable : str or list of str, optional
@@ -164,10 +165,19 @@ def read_with(source: Source, labels: Source | None, options: Options) -> Datase
     if options.unlisted == "absent":
         data.Y = np.nan_to_num(data.Y)
         data.lists_labels = True
-    data.reading = options.kept(*ABOUT_LABELS, "ignore_columns") | data.reading
+    layout = "ignore_columns", "decimal", "encoding", "header"
+    data.reading = options.kept(*ABOUT_LABELS, *layout) | data.reading
+    if "table" in (kind, label_kind):  # other formats have a sign of their own for "unknown"
+        data.reading["unlisted"] = options.unlisted
+    if data.id_name is None and label_kind == "table" and options.id_column:
+        data.reading["label_id_column"] = options.id_column
     data.name = "data" if isinstance(source, pd.DataFrame) else plain_name(Path(source)).stem
     if not options.for_model:
-        signs.warn_of_misreading(data, place, options)
+        signs.warn_of_unique_labels(data, place)
+        if not options.feature_columns:
+            leakage.refuse_leaks(
+                data, place, set(present(options.nominal_columns, data.feature_names))
+            )
     return data
 
 
@@ -198,9 +208,9 @@ def _read_arrays(
     else:
         data = read_proteins(data_file, None if has_table else label_file, options.encoding)
     ignored = list(options.ignore_columns or ())
-    in_table = [name for name in ignored if has_table and matching(name, label_file.header)]
+    in_table = list(filter(matcher(label_file.header), ignored)) if has_table else []
     if has_table:
-        theirs = replace(options, ignore_columns=in_table, label_id_column=options.id_column)
+        theirs = replace(options, ignore_columns=in_table, label_id_column=options.key_of_labels)
         is_grouped = bool(options.group_column)
         found = keyed_labels(label_file, None, data.ids, place, theirs, is_grouped)
         data = replace(data, **found._asdict())
@@ -220,7 +230,7 @@ def _read_arrays(
 
 def _read_stack(stack: Stack, label_file: Sheet | None, options: Options) -> Dataset:
     """A folder of tables. Their names are the ids, so ``id_column`` is that of the label file."""
-    stacked = replace(options, id_column=_FILE_COLUMN, label_id_column=options.id_column)
+    stacked = replace(options, id_column=_FILE_COLUMN, label_id_column=options.key_of_labels)
     data = read_table(stack, label_file, stacked)
     data.id_name = None
     return data

@@ -12,9 +12,12 @@ def _as_keyword(name: str) -> str:
 _spelling: ContextVar[Callable[[str], str]] = ContextVar("spelling", default=_as_keyword)
 
 
-def option(name: str) -> str:
-    """The option ``name``, spelled as the reader of the message would type it."""
-    return _spelling.get()(name)
+def option(name: str, value: str | None = None) -> str:
+    """The option ``name``, perhaps with a ``value``, as the reader of the message would type it."""
+    spelt = _spelling.get()(name)
+    if value is None:
+        return spelt
+    return f"`{name}={value!r}`" if _spelling.get() is _as_keyword else f"{spelt} {value}"
 
 
 @contextmanager

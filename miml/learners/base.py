@@ -8,7 +8,7 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validate_data
 
 from miml import metrics
 from miml.core.bags import (
@@ -25,6 +25,7 @@ from miml.core.bags import (
     take,
 )
 from miml.core.batching import FASTER_DENSE_CELLS, in_batches, require_memory
+from miml.core.duplicates import group_duplicates
 from miml.core.groups import check_groups
 from miml.core.parameters import check_choice
 from miml.core.progress import showing
@@ -123,6 +124,12 @@ def first_identical_labels(Y: Array) -> Array:
     return np.array([first_position[y.tobytes()] for y in Y.T])
 
 
+def _with_duplicates(X: Any, groups: Array | None, labelled: Array) -> Array | None:
+    """Put duplicates in one group, unless that leaves no labelled example to hold out."""
+    merged = group_duplicates(X, groups)
+    return merged if merged is not None and np.ptp(merged[labelled]) > 0 else groups
+
+
 class Learner(ClassifierMixin, BaseEstimator):
     """A multi-label classifier. Subclasses write ``_fit`` and ``_scores``.
 
@@ -137,6 +144,7 @@ class Learner(ClassifierMixin, BaseEstimator):
     _takes_sparse = False  # whether ``_fit`` and ``_scores`` work on a large sparse matrix
     _uses_unlabelled = False  # whether ``_fit`` wants the rows that have no known label
     _scales_features = False  # whether it chooses their scaling itself, so that Model leaves them
+    _keeps_examples: Any = True  # whether the fitted model contains some training examples
     _ranks_labels = False  # whether it learns only from pairs of labels
     _cheap_to_change: tuple[str, ...] = ()  # a search varies these innermost, the last fastest
     _memo = Memo(keep=False)  # a search gives its candidates one that does keep things
@@ -202,9 +210,12 @@ class Learner(ClassifierMixin, BaseEstimator):
             groups = check_groups(groups, len(Y))
             if len(np.unique(groups[labelled])) < 2:
                 raise ValueError("All labelled examples are in one group, so none can be held out.")
-            for_fit["groups"] = groups[rows]
+            groups = groups[rows]
+        X = self._restrict(X, rows)
+        if has_fit_parameter(self, "groups"):
+            for_fit["groups"] = _with_duplicates(X, groups, labelled[rows])
         with showing(self.verbose):
-            self._fit(self._restrict(X, rows), Y if len(rows) == len(Y) else Y[rows], **for_fit)
+            self._fit(X, Y if len(rows) == len(Y) else Y[rows], **for_fit)
         self.classes_ = np.arange(Y.shape[1]) if classes is None else classes
         has_positive = (Y == 1).any(axis=1)
         never_empty = bool(has_positive[labelled].all())

@@ -19,6 +19,7 @@ class LabelFrequency(Learner):
     array([[ 1., -1.,  0.]])
     """
 
+    _keeps_examples = False
     _takes = ("bags", "rows")
 
     def _check_input(self, X: Any, *, reset: bool) -> Array:

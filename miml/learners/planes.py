@@ -24,6 +24,10 @@ class PlaneLearner(Learner):
     max_iter: int
     random_state: Any
 
+    @property
+    def _keeps_examples(self) -> bool:
+        return self.map_ is not None
+
     def _map_parameters(self) -> tuple[Any, ...]:
         """The parameters on which the feature map depends."""
         return self.kernel, self.gamma, self.gamma_factor, self.n_landmarks, self.random_state

@@ -22,15 +22,21 @@ class Cut(NamedTuple):
     recall: float
 
 
-def are_exclusive(Y: Array) -> bool:
-    """Whether there are several labels, and each labelled example is known to have just one."""
-    return Y.shape[1] > 1 and bool((Y[is_labelled(Y)].sum(axis=1) == 1).all())
+def are_exclusive(Y: Array, or_none: bool = False) -> bool:
+    """Whether there are several labels, and each labelled example has just one, ``or_none``."""
+    counts = Y[is_labelled(Y)].sum(axis=1)
+    return Y.shape[1] > 1 and bool(np.isin(counts, (1, 0) if or_none else 1).all())
 
 
-def as_shares(P: Array) -> Array:
-    """Each row of probabilities, scaled to add up to 1."""
+def as_shares(P: Array, or_none: bool) -> Array:
+    """Scale each row of probabilities to add up to 1, or with ``or_none`` to at most 1."""
     P = P.clip(min=1e-300)
-    return P / P.sum(axis=1, keepdims=True)
+    return P / P.sum(axis=1, keepdims=True).clip(min=float(or_none))
+
+
+def likeliest_class(P: Array) -> Array:
+    """Mark each row's likeliest class, unless it is likelier that none of them applies."""
+    return best(P, 1) * (1 - P.sum(axis=1, keepdims=True) <= P)
 
 
 def best(scores: Array, count: int) -> Array:

@@ -1,17 +1,19 @@
-"""Choosing some of a data set's examples or labels."""
+"""Which labels a fit can use: what is not listed, what is never absent, and what is too rare."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from miml.core.bags import Array, take
+from miml.core.bags import Array, is_labelled, take
+from miml.core.parameters import check_choice
 from miml.datasets.dataset import Dataset
+from miml.datasets.formats.columns import listing
 from miml.datasets.wording import option
 from miml.practice.calls import are_exclusive
 
 
-def check_labelled(data: Dataset, *, needs_absent: bool = True) -> None:
-    """Raise ValueError unless some label is known to be present, and some to be absent."""
+def check_labelled(data: Dataset) -> None:
+    """Raise ValueError unless some label is known to be present."""
     if not data.label_names:
         raise ValueError(
             f"No labels were found in {data.name}. Name their columns in "
@@ -19,12 +21,46 @@ def check_labelled(data: Dataset, *, needs_absent: bool = True) -> None:
         )
     if not (data.Y == 1).any():
         raise ValueError(f"No example of {data.name} is known to have a label.")
-    if needs_absent and not (data.Y == 0).any():
+
+
+def with_unlisted(data: Dataset, unlisted: str | None) -> Dataset:
+    """Apply an answer to what blank and unlisted labels mean, as the option of ``read`` does."""
+    check_choice(option("unlisted"), unlisted, (None, "unknown", "absent"))
+    if unlisted == "absent":
+        data = replace(data, Y=np.nan_to_num(data.Y), lists_labels=True)
+    return replace(data, reading=data.reading | ({"unlisted": unlisted} if unlisted else {}))
+
+
+def check_unlisted(data: Dataset) -> None:
+    """Ask what unlisted examples mean, if the file has no other way to say "no label"."""
+    labelled = is_labelled(data.Y)
+    was_asked = data.reading.get("unlisted", "unknown") is not None
+    if was_asked or labelled.all() or (data.Y == 0).all(axis=1).any():
+        return
+    raise ValueError(
+        f"{(~labelled).sum():,} of the {len(labelled):,} examples of {data.name} are not listed or "
+        f"blank ({listing(take(data.ids, np.flatnonzero(~labelled)))}), and all others have a "
+        f"label. Say {option('unlisted', 'absent')} if they have no label, or "
+        f"{option('unlisted', 'unknown')} if their labels are not known."
+    )
+
+
+def check_absences(data: Dataset) -> None:
+    """Ask about labels that are only ever ticked or blank, which a model would always predict."""
+    Y = data.Y
+    if (Y == 0).any():
+        Y = Y[is_labelled(Y)]
+    is_only_ticked = (Y == 1).any(axis=0) & ~(Y == 0).any(axis=0) & np.isnan(Y).any(axis=0)
+    if (Y == 1).all():
         raise ValueError(
-            f"No label in {data.name} is known to be absent, because what is empty or not listed "
-            "counts as unknown. Either write 0 where a label is absent, or set "
-            f"{option('unlisted')} to absent. That counts every positive that you have missed as a "
-            "negative, so probabilities and precision will come out too low."
+            f"Every example of {data.name} has every label: there is nothing to learn."
+        )
+    if is_only_ticked.any():
+        names = listing(take(data.label_names, np.flatnonzero(is_only_ticked)))
+        raise ValueError(
+            f"In {data.name}, {names} is never known to be absent, so it would be predicted for "
+            f"everything. If blank or not listed means absent, set {option('unlisted')} to absent. "
+            f"Otherwise write 0 where a label is absent, or name it in {option('ignore_columns')}."
         )
 
 
@@ -45,7 +81,6 @@ def subset(data: Dataset, rows: Array) -> Dataset:
 
 def common_labels(data: Dataset, min_count: int) -> Dataset:
     """``data`` without the labels that fewer than ``min_count`` examples have."""
-    check_labelled(data)
     counts = (data.Y == 1).sum(axis=0)
     kept = np.flatnonzero(counts >= min_count)
     if not kept.size:
@@ -62,15 +97,15 @@ def common_labels(data: Dataset, min_count: int) -> Dataset:
     )
 
 
-def without_rare_labels(
-    data: Dataset, min_count: int, exclusive: bool | str
-) -> tuple[Dataset, bool | str]:
-    """As :func:`common_labels`, and the ``exclusive`` of a model, which all the labels decide.
+def for_fitting(data: Dataset, min_count: int, exclusive: bool | str) -> tuple[Dataset, bool | str]:
+    """Check the labels, and drop the rare ones. Also return the ``exclusive`` of a model.
 
-    Of exclusive classes, the examples of one that is left out become unlabelled.
+    All the labels decide that. The examples of a class that is dropped stay, with no label.
     """
+    check_labelled(data)
     kept = common_labels(data, min_count)
-    if not (exclusive and are_exclusive(data.Y) and len(kept.label_names) > 1):
-        return kept, False
-    kept.Y[~(kept.Y == 1).any(axis=1)] = np.nan
+    check_absences(kept)
+    check_unlisted(data)
+    if len(kept.label_names) < len(data.label_names):
+        exclusive = "or none" if exclusive and are_exclusive(data.Y) else False
     return kept, exclusive

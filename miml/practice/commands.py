@@ -6,7 +6,6 @@ Results go to the files named, or to standard output. All else goes to standard 
 import sys
 from collections.abc import Mapping
 from difflib import get_close_matches
-from functools import partial
 from pathlib import Path
 from time import perf_counter
 from typing import Any
@@ -15,20 +14,19 @@ import pandas as pd
 from sklearn.utils.validation import has_fit_parameter
 
 from miml.core.bags import is_labelled
-from miml.core.files import is_stream, set_aside, write_csv
+from miml.core.files import is_stream
 from miml.core.progress import showing
 from miml.datasets.dataset import Dataset
 from miml.datasets.reader import read
 from miml.datasets.wording import option
 from miml.learners.base import exported_learners
-from miml.practice.choosing import without_rare_labels
+from miml.practice.choosing import for_fitting
 from miml.practice.evaluation import Evaluation, label_cells, overall_cells
 from miml.practice.model import Model
-from miml.practice.outputs import check_output, is_like, is_model
+from miml.practice.outputs import check_output, check_table_output, is_model, set_aside, write_table
 from miml.practice.saving import load_model, save_model
 
 _DATA_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".arff", ".mat", ".xml", ".parquet")
-_NOT_CSV_SUFFIXES = (".xlsx", ".xls", ".arff", ".mat", ".miml", ".parquet")
 _MOST_LABELS_SHOWN = 30
 _MOST_CLASSES_SHOWN = 12
 _ALL_LABELS = "(all)"
@@ -62,9 +60,9 @@ def fit(
         )
     learner = _make_learner(name, seed, settings or {})
     found = read(source, labels, **options)
-    data, exclusive = without_rare_labels(found, min_count, exclusive)
-    if _unit(data) not in learner._takes:
-        raise ValueError(f"{name} does not take {_unit(data)}; choose another {option('learner')}.")
+    if (unit := _unit(found)) not in learner._takes:
+        raise ValueError(f"{name} does not take {unit}; choose another {option('learner')}.")
+    data, exclusive = for_fitting(found, min_count, exclusive)
     _describe(found, data, min_count)
     if (data.groups or blocked) and not has_fit_parameter(learner, "groups"):
         _say(f"{name} cannot be told the groups, so they count only in the estimate.")
@@ -78,9 +76,11 @@ def fit(
     set_aside(out, is_model)
     save_model(model, out)
     _say(f"Saved {out} after {perf_counter() - start:.1f} s.")
+    if model.learner._keeps_examples:
+        _say(f"{out} contains training examples: share it only with those who may see the data.")
     if estimate:
         kind = "stretches of the data" if blocked else "whole groups" if data.groups else "folds"
-        _say(f"\nOn {estimate.n_examples:,} {_unit(data)}, held out in {kind}:")
+        _say(f"\n{_scored(estimate, data)}, held out in {kind}:")
         _say(f"{overall_cells(estimate).to_string()}\n{estimate.verdict}")
 
 
@@ -116,7 +116,9 @@ def _explain(model: Model) -> None:
         _say(model.learner.explain())
     for part, how in model.learner.approximations_.items():
         _say(f"Approximated the {part}: {how}.")
-    if model.has_classes:
+    if model.has_classes and model.exclusive == "or none":
+        _say("An example of a class that was left out counts as having none of the others.")
+    elif model.has_classes:
         _say(
             "Every example has exactly one label, so every prediction will have too. If several "
             f"can occur together, say {option('not_exclusive')}."
@@ -133,23 +135,32 @@ def evaluate(
 ) -> None:
     """Print a saved model's scores on labelled files, and write all of them to ``out``."""
     if out:
-        _check_csv(out, [source, labels, model_path, options.get("label_names")])
+        check_table_output(out, [source, labels, model_path, options.get("label_names")])
     model = _load(model_path, source, "evaluate")
     data = model.read_labelled(source, labels, **options)
     with showing(sys.stderr.isatty()):
         found = model.evaluate(data, **rule)
     takes_the_output = out is not None and is_stream(out)
-    print(_report(found, model), file=sys.stderr if takes_the_output else sys.stdout)
+    print(_report(found, data), file=sys.stderr if takes_the_output else sys.stdout)
     if out:
         overall = pd.concat({_ALL_LABELS: found.overall}, names=["label"])
-        _write(pd.concat([overall, found.by_label]).reset_index(), out)
+        write_table(pd.concat([overall, found.by_label]).reset_index(), out)
         _say(f"Wrote the scores to {out}.")
 
 
-def _report(found: Evaluation, model: Model) -> str:
-    unit = "bags" if model.takes_bags else "rows"
+def _scored(found: Evaluation, data: Dataset) -> str:
+    n = len(data.Y)
+    return f"On {found.n_examples:,}{f' of {n:,}' * (found.n_examples < n)} {_unit(data)}"
+
+
+def _report(found: Evaluation, data: Dataset) -> str:
     by_label = label_cells(found)
-    parts = [f"On {found.n_examples:,} {unit}:\n{overall_cells(found).to_string()}"]
+    parts = [f"{_scored(found, data)}:\n{overall_cells(found).to_string()}"]
+    if n_unlabelled := len(data.Y) - found.n_examples:
+        parts[0] += (
+            f"\n{n_unlabelled:,} {_unit(data)} are not scored, as their labels are not known. If "
+            f"they have no label, add {option('unlisted', 'absent')}."
+        )
     parts.append(by_label.head(_MOST_LABELS_SHOWN).to_string())
     if len(by_label) > _MOST_LABELS_SHOWN:
         parts[-1] += f"\nThese are the commonest of {len(by_label):,}; {option('out')} gets all."
@@ -173,9 +184,9 @@ def predict(
     The ``rule`` is as for ``Model.predict``. The file ``instances`` gets each instance's scores.
     """
     rule = rule or {}
-    _check_csv(out, [source, model_path])
+    check_table_output(out, [source, model_path])
     if instances:
-        _check_csv(instances, [source, model_path], "instances")
+        check_table_output(instances, [source, model_path], "instances")
         if instances.expanduser().resolve() == out.expanduser().resolve():
             raise ValueError(f"{option('out')} and {option('instances')} name the same file.")
     model = _load(model_path, source, "predict")
@@ -189,21 +200,13 @@ def predict(
     with showing(sys.stderr.isatty()):
         by_instance = model.instance_table(data) if instances else None
         table = model.table(data, long=long, **rule)
-    _write(table, out)
+    write_table(table, out)
     _say(
         f"Wrote predictions for {len(data.Y):,} {'bags' if model.takes_bags else 'rows'} to {out}."
     )
     if instances and by_instance is not None:
-        _write(by_instance, instances)
+        write_table(by_instance, instances)
         _say(f"Wrote the scores of {len(by_instance):,} instances to {instances}.")
-
-
-def _check_csv(out: Path, inputs: list[Any], flag: str = "out") -> None:
-    check_output(out, inputs, flag)
-    if out.suffix.lower() in _NOT_CSV_SUFFIXES:
-        raise ValueError(
-            f"Results are written as CSV; try {option(flag)} {out.with_suffix('.csv')}."
-        )
 
 
 def _load(model_path: Path, source: str, command: str) -> Model:
@@ -216,11 +219,6 @@ def _load(model_path: Path, source: str, command: str) -> Model:
             "Use it from Python, or make a model with miml fit."
         )
     return model
-
-
-def _write(table: pd.DataFrame, out: Path) -> None:
-    set_aside(out, partial(is_like, table))
-    write_csv(table, out)
 
 
 def _unit(data: Dataset) -> str:

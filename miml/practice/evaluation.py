@@ -15,6 +15,8 @@ _SURE = 0.995
 # In cross-validation, two examples that agree by chance each help to predict the other. Where there
 # is nothing to learn, that doubles a score's variance.
 _FOLDED_VARIANCE = 2
+_IMBALANCED = 0.6  # a baseline accuracy above this leaves the rarer classes too little say
+_NOTHING_TO_RANK = 0.9  # as does a baseline average precision above this
 _SMALL_GAIN = 0.1  # of the way from the baseline to a perfect score
 
 
@@ -41,19 +43,30 @@ class Outcome(NamedTuple):
 
 
 class Evaluation(NamedTuple):
-    """Each score has a ``value``, and the ``low`` and ``high`` ends of its 95% interval."""
+    """Each score has a ``value``, and the ``low`` and ``high`` ends of its 95% interval.
+
+    ``left_out`` counts the examples that have no part in it.
+    """
 
     verdict: str
     overall: pd.DataFrame  # by metric; ``baseline`` is the score of the labels' frequencies
     by_label: pd.DataFrame  # by label and metric, with the label's number of ``positives``
     confusion: pd.DataFrame | None  # of exclusive classes: true ones by predicted ones
-    n_examples: int
+    n_examples: int  # that were scored
 
 
 def evaluate(
-    outcome: Outcome, label_names: list[str], has_classes: bool, in_folds: bool = False
+    outcome: Outcome,
+    label_names: list[str],
+    has_classes: bool,
+    n_given: int | None = None,
+    in_folds: bool = False,
 ) -> Evaluation:
-    """Score the labelled examples of ``outcome``, which may have been held out ``in_folds``."""
+    """Score the labelled examples of ``outcome``, which may have been held out ``in_folds``.
+
+    ``n_given`` is the number of all examples, if ``outcome`` has only some.
+    """
+    n_given = n_given or len(outcome.Y)
     outcome = outcome.of(np.flatnonzero(is_labelled(outcome.Y)))
     Y, scores, called, frequencies, _ = outcome
     units = outcome.units
@@ -62,12 +75,19 @@ def evaluate(
     guesses = frequencies > 0.5
     untied = frequencies - 1e-12 * np.arange(Y.shape[1])  # a tie would count against the baseline
     if has_classes:
-        guesses |= calls.best(frequencies, 1) == 1
+        guesses = calls.likeliest_class(frequencies) == 1
     baseline = _overall(Y, untied, guesses, has_classes) | _of_rankings(Y, np.zeros(Y.shape))
+    criterion = next(iter(ours))
+    if _is_imbalanced(criterion, baseline[criterion], Y):
+        criterion = "balanced accuracy"
+        ours[criterion] = _balanced_accuracy(Y, called, has_classes)
+        baseline[criterion] = _balanced_accuracy(Y, guesses, has_classes)
     overall = pd.concat({name: _summary(measure, units) for name, measure in ours.items()})
     overall = overall.droplevel(1).assign(
-        baseline=[each.value.item() for each in baseline.values()]
+        baseline=[each.value.item() for each in baseline.values()], left_out=n_given - len(Y)
     )
+    if "average precision" in ours:
+        overall.loc["average precision", "left_out"] = n_given - metrics.is_rankable(Y).sum()
 
     if has_classes and (called.sum(axis=1) == 1).all():  # these would repeat the accuracy
         overall = overall.drop(["precision", "recall", "F1"])
@@ -80,15 +100,12 @@ def evaluate(
         for name, measure in each_label.items()
     )
     by_label = by_label.sort_index(kind="stable").set_index(["label", "metric"])
+    by_label["left_out"] = (n_given - (~np.isnan(Y)).sum(axis=0)).repeat(len(each_label))
 
-    confusion = None
-    if has_classes:
-        counts = (Y == 1).T.astype(int) @ called
-        confusion = pd.DataFrame(counts, label_names, label_names)
-        confusion = confusion.rename_axis(index="true", columns="predicted")
+    confusion = _confusion(Y, called, label_names) if has_classes else None
     if in_folds:
         ours, baseline = _less_sure(ours), _less_sure(baseline)
-    verdict = _verdict(ours, baseline, units)
+    verdict = _verdict(criterion, ours, baseline, units)
     return Evaluation(verdict, overall.rename_axis("metric"), by_label, confusion, len(Y))
 
 
@@ -107,6 +124,43 @@ def _overall(Y: Array, scores: Array, called: Array, has_classes: bool) -> dict[
         measures["average precision"] = ratio(by_row, is_ranked, of_counts=False)
         measures["Hamming loss"] = ratio(_per_example(is_wrong), _per_example(known))
     return measures | _of_calls(Y == 1, (called == 1) & known, pooled=True)
+
+
+def _is_imbalanced(name: str, baseline: Measure, Y: Array) -> bool:
+    """Whether the usual score, ``name``, would say too little about finding the rarer labels."""
+    if not ((Y == 1).any(axis=0) & (Y == 0).any(axis=0)).any():
+        return False
+    if name == "accuracy":
+        return baseline.value.item() > _IMBALANCED
+    return baseline.value.item() > _NOTHING_TO_RANK or metrics.is_rankable(Y).mean() < 0.5
+
+
+def _balanced_accuracy(Y: Array, called: Array, has_classes: bool) -> Measure:
+    """The mean recall of the classes; or else, over the labels, that of present and of absent.
+
+    A label then counts as much as its rarer side has examples.
+    """
+    if has_classes:
+        present, called = _with_none(Y == 1), _with_none(called == 1)
+        is_right = (present == called).all(axis=1, keepdims=True)
+        return intervals.weighted_mean(ratio(present & is_right, present), present.sum(axis=0) > 0)
+    rarer = np.minimum((Y == 1).sum(axis=0), (Y == 0).sum(axis=0))
+    sides = np.c_[Y == 1, Y == 0]
+    recalls = ratio(sides & np.tile(called == Y, 2), sides)
+    return intervals.weighted_mean(recalls, np.tile(rarer, 2))
+
+
+def _with_none(flags: Array) -> Array:
+    """Add a column that marks the examples of no class."""
+    return np.c_[flags, ~flags.any(axis=1)]
+
+
+def _confusion(Y: Array, called: Array, names: list[str]) -> pd.DataFrame:
+    counts = _with_none(Y == 1).T.astype(int) @ _with_none(called == 1)
+    table = pd.DataFrame(counts, [*names, "(none)"], [*names, "(none)"])
+    if not (counts[-1].any() or counts[:, -1].any()):
+        table = table.iloc[:-1, :-1]
+    return table.rename_axis(index="true", columns="predicted")
 
 
 def _per_example(flags: Array) -> Array:
@@ -149,8 +203,9 @@ def _less_sure(measures: dict[str, Measure]) -> dict[str, Measure]:
     }
 
 
-def _verdict(ours: dict[str, Measure], baseline: dict[str, Measure], units: Array) -> str:
-    name = next(iter(ours))
+def _verdict(
+    name: str, ours: dict[str, Measure], baseline: dict[str, Measure], units: Array
+) -> str:
     value, usual = ours[name].value.item(), baseline[name].value.item()
     compared = f"its {name} is {value:.2f}, where the labels' frequencies alone give {usual:.2f}"
     # Some fixed order of the labels may beat that of their frequencies. Only the AUC shows that the
@@ -181,6 +236,8 @@ def overall_cells(found: Evaluation) -> pd.DataFrame:
     """The overall scores for readers."""
     baseline = found.overall.baseline.map("{:.2f}".format).replace("nan", "–")
     cells = {"model (95% interval)": as_cells(found.overall), "label frequencies": baseline}
+    if found.overall.left_out.any():
+        cells["examples left out"] = found.overall.left_out.map("{:,}".format)
     return pd.DataFrame(cells).rename_axis(None)
 
 
@@ -190,4 +247,7 @@ def label_cells(found: Evaluation) -> pd.DataFrame:
     cells = as_cells(found.by_label).unstack()  # with sort=False, pandas 2 mixes up the values
     cells = cells.reindex(index=labels, columns=scores).rename_axis(index=None, columns=None)
     cells.insert(0, "positives", found.by_label.positives.groupby("label").first())
+    left_out = found.by_label.left_out.groupby("label").first()
+    if left_out.nunique() > 1:
+        cells["left out"] = left_out
     return cells.sort_values("positives", ascending=False, kind="stable")

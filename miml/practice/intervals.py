@@ -52,9 +52,10 @@ def auc(Y: Array, scores: Array) -> Measure:
     return Measure(value, influence, rarer, _TRIALS_OF_A_RANK * rarer.sum(axis=0))
 
 
-def weighted_mean(measure: Measure) -> Measure:
-    """The mean of several scores, each weighted by the number of examples that it counts."""
-    weights = measure.counted.sum(axis=0) / (measure.counted.sum() or np.nan)
+def weighted_mean(measure: Measure, weights: Array | None = None) -> Measure:
+    """The mean of several scores. By default each is weighted by the examples that it counts."""
+    weights = measure.counted.sum(axis=0) if weights is None else weights
+    weights = weights / (weights.sum() or np.nan)
     return Measure(
         np.array([np.nan_to_num(measure.value) @ weights]),
         np.nan_to_num(measure.influence) @ weights[:, None],

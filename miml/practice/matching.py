@@ -1,16 +1,18 @@
 """Bringing new data into line with the training data: features, categories and labels by name."""
 
 import warnings
+from collections import Counter
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from miml.core.bags import Array, dense, is_labelled, sizes_of
+from miml.core.bags import Array, dense, is_labelled, sizes_of, take
 from miml.datasets.dataset import Dataset
-from miml.datasets.formats.columns import find, fold, listing
+from miml.datasets.formats.columns import find, listing, loosely
 from miml.datasets.formats.features import ENTRY
+from miml.datasets.formats.text import to_number
 from miml.practice.preparation import instances_of
 
 
@@ -85,29 +87,41 @@ def matched_labels(data: Dataset, names: list[str]) -> Array:
     if len(names) == len(data.label_names) == 1 and names != data.label_names:
         warnings.warn(f"{data.label_names[0]!r} is taken for the label {names[0]!r}.", stacklevel=3)
         return data.Y
-    # "A" and "a" may be two labels. If not, they are spellings of one.
-    spell = _loosely if len(set(map(_loosely, names))) == len(names) else str
-    position = {spell(name): j for j, name in enumerate(data.label_names)}
-    theirs = [position.get(spell(name)) for name in names]
-    found = {j: k for j, k in enumerate(theirs) if k is not None}
-    if not found:
+    theirs = _matches(data.label_names, names)
+    if not theirs:
         raise ValueError(
             f"The model's labels are {listing(names)}, but those of {data.name} are "
             f"{listing(data.label_names)}."
         )
-    used = set(found.values())
-    new = [name for k, name in enumerate(data.label_names) if k not in used]
-    if new:
-        warnings.warn(f"The model does not know {listing(new)}, which is not scored.", stacklevel=3)
     Y = np.full((len(data.Y), len(names)), np.nan)
     if data.lists_labels:
         Y[is_labelled(data.Y)] = 0
-    Y[:, list(found)] = data.Y[:, list(found.values())]
+    for k, j in theirs.items():
+        Y[:, j] = np.fmax(Y[:, j], data.Y[:, k])
+    new = np.setdiff1d(np.arange(len(data.label_names)), list(theirs))
+    if new.size:
+        n_examples = ((data.Y[:, new] == 1).any(axis=1) & is_labelled(Y)).sum()
+        warnings.warn(
+            f"The model does not know {listing(take(data.label_names, new))}. The {n_examples:,} "
+            "examples that have it are scored on the model's own labels.",
+            stacklevel=3,
+        )
     return Y
 
 
-def _loosely(name: str) -> str:
-    return fold(name).removesuffix(".0")
+def _matches(given: list[str], trained: list[str]) -> dict[int, int]:
+    """Map positions in ``given`` to those in ``trained`` with that text, or one way to spell it."""
+    exact = {text: j for j, text in enumerate(trained)}
+    n_alike = Counter(map(_plainly, trained))  # "A" and "a" may be two labels
+    loose = {_plainly(text): j for text, j in exact.items() if n_alike[_plainly(text)] == 1}
+    found = {k: exact.get(text, loose.get(_plainly(text))) for k, text in enumerate(given)}
+    return {k: j for k, j in found.items() if j is not None}
+
+
+def _plainly(text: str) -> str:
+    """One spelling for ``010``, ``10.0`` and ``1e1``, or for a word in any case."""
+    number = to_number(text) if "," not in text else to_number(text, ",")
+    return loosely(text) if number is None or abs(number) >= 2**53 else repr(number)
 
 
 def _recode(
@@ -115,16 +129,13 @@ def _recode(
 ) -> Array:
     """A nominal feature's ``given`` codes as ``trained`` ones; NaN for a value that is new."""
     present = np.unique(codes[~np.isnan(codes)]).tolist()
-    if given:
-        text_of = {code: text for text, code in given.items()}
-    else:  # the column was read as numbers, which are the values themselves
-        code_of = {f"{code:.15g}": code for code in present}
-        text_of = {code: text for text, code in code_of.items()}
-    recoded = np.full(codes.shape, np.nan)
-    for code in present:
-        recoded[codes == code] = trained.get(text_of[code], np.nan)
-    unseen = [text_of[code] for code in present if text_of[code] not in trained]
+    # A column that was read as numbers holds the values themselves.
+    text_of = {code: text for text, code in (given or {}).items()}
+    texts = [text_of.get(code, f"{code:.15g}") for code in present]
+    matches, trained_codes = _matches(texts, list(trained)), list(trained.values())
+    unseen = [text for k, text in enumerate(texts) if k not in matches]
     if unseen:
         message = f"{name!r} has values not seen in training, read as missing: {listing(unseen)}."
         warnings.warn(message, stacklevel=2)
-    return recoded
+    recoded = [trained_codes[matches[k]] if k in matches else np.nan for k in range(len(texts))]
+    return np.array([*recoded, np.nan])[np.searchsorted(present, codes)]  # NaN sorts last

@@ -10,19 +10,32 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn.base import clone
+from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
 from miml import metrics
-from miml.core.bags import Array, count_examples, label_frequencies
+from miml.core import duplicates
+from miml.core.bags import (
+    Array,
+    bag_sums,
+    count_examples,
+    dense,
+    is_labelled,
+    label_frequencies,
+    take,
+)
 from miml.core.parameters import check_choice
 from miml.core.released import former_members
 from miml.datasets.dataset import Dataset
 from miml.datasets.formats.columns import NoSuchColumn, listing
+from miml.datasets.formats.label_lists import AmbiguousList, flag
 from miml.datasets.options import ABOUT_LABELS, Options
 from miml.datasets.reader import Source, read_with
 from miml.datasets.wording import option
+from miml.learners.base import Learner
+from miml.learners.search import SearchCV
 from miml.practice import calls, matching, overlap, predictions
-from miml.practice.choosing import check_labelled
+from miml.practice.choosing import check_labelled, subset, with_unlisted
 from miml.practice.evaluation import Evaluation, Outcome, evaluate
 from miml.practice.folds import count_units
 from miml.practice.preparation import Preparation, by_instances, instances_of
@@ -40,14 +53,16 @@ class Model:
     ----------
     learner : estimator
         A multi-label learner of bags or of rows. ``fit`` replaces it with a fitted copy.
-    exclusive : {"auto", False}
+    exclusive : {"auto", "or none", False}
         With "auto", if every training example has exactly one label, so has every prediction.
+        "or none" allows examples and predictions of no class too.
 
     Attributes
     ----------
     learner : the fitted estimator
     feature_names, label_names, ids, groups, categories, id_name, reading
-        Those of the training data; see :class:`miml.datasets.Dataset`.
+        Those of the training data; see :class:`miml.datasets.Dataset`. The ``ids`` and ``groups``
+        are not saved, and are None after loading: the file has only salted digests of them.
     takes_bags : bool
         Whether the training data were bags, and not rows.
     has_classes : bool
@@ -67,7 +82,9 @@ class Model:
     groups: list[str] | None = None
     frequencies: Array | None = None
     fingerprints: Array | None = None
-    # And so does one that was not cross-validated.
+    expected_repeats: float | None = None
+    digests: overlap.Digests | None = None  # only a loaded model has them
+    # A model that was not cross-validated lacks these.
     estimate: dict[str, dict[str, float]] | None = None
     verdict: str | None = None
     precision_curve: Array | None = None
@@ -80,8 +97,10 @@ class Model:
         return f"Model({self.learner!r})"
 
     def __getstate__(self) -> dict[str, Any]:
-        """The names go into one text, as skops takes minutes over a long list."""
+        """Leave out ids and groups. Names go into one text: skops takes minutes over a list."""
         state = dict(vars(self))
+        if state.get("ids"):
+            state |= {"digests": overlap.Digests.of(self), "ids": None, "groups": None}
         names = {name: state.pop(name) for name in _LISTS_OF_NAMES if name in state}
         return state | {"names_as_json": json.dumps(names)}
 
@@ -91,30 +110,40 @@ class Model:
 
     def fit(self, data: Dataset) -> Self:
         """Learn the preparation of the features, and then a copy of the learner."""
-        check_choice("exclusive", self.exclusive, ("auto", False))
+        check_choice("exclusive", self.exclusive, ("auto", "or none", False))
         self.feature_names = data.feature_names
         self.label_names = data.label_names
         self.categories = data.categories
         self.id_name = data.id_name
         self.ids = data.ids
         self.groups = data.groups
+        self.digests = None
         self.reading = data.reading
         self.takes_bags = isinstance(data.X, list)
-        self.has_classes = bool(self.exclusive) and calls.are_exclusive(data.Y)
+        self.has_classes = bool(self.exclusive) and calls.are_exclusive(data.Y, self._allows_none)
         self.frequencies = label_frequencies(data.Y)
         self.estimate = self.verdict = self.precision_curve = None
         if "text_column" in self.reading:  # other rows of the file may have had other words
             counts = instances_of(data.X) if self.takes_bags else data.X
             self.feature_names = [data.feature_names[j] for j in np.unique(counts.indices)]
 
-        X = self._matched(data)
+        X = self.matched(data)
         nominal = [j for j, name in enumerate(self.feature_names) if name in data.categories]
         chooses_its_own_scaling = getattr(self.learner, "_scales_features", False)
         self.preparation = Preparation(nominal, standardize=not chooses_its_own_scaling)
-        self.fingerprints = None if overlap.has_ids(data) else overlap.fingerprints(X)
+        vectors = duplicates.as_vectors(X)
+        self.fingerprints = np.unique(duplicates.fingerprints(vectors))
+        self.expected_repeats = duplicates.expected_repeats(vectors)
         X = self.preparation.fit(X).transform(X)
+        if not isinstance(last_step(self.learner), Learner | SearchCV):  # it may not take NaN
+            labelled = np.flatnonzero(is_labelled(data.Y))
+            X, data = take(X, labelled), subset(data, labelled)
         self.learner = clone(self.learner).fit(X, data.Y, **self._told(data))
         return self
+
+    @property
+    def _allows_none(self) -> bool:
+        return self.exclusive == "or none"
 
     def _told(self, data: Dataset) -> dict[str, Any]:
         """The groups and the instances' labels, as far as the learner can use them."""
@@ -138,12 +167,25 @@ class Model:
         as_trained = dict(self.reading)
         if "data_variable" in options:  # other examples have other labels
             as_trained.pop("label_variable", None)
+        if self.has_classes and any(flag(name) is not None for name in self.label_names):
+            as_trained.setdefault("label_separator", "|")  # some classes alone could pass for flags
         for may_be_lacking in ("instance_label_column", "group_column"):
             if may_be_lacking in as_trained:
                 with suppress(NoSuchColumn):
-                    return self._read(source, labels, as_trained | options)
+                    return self._read_lists(source, labels, as_trained | options)
                 del as_trained[may_be_lacking]
-        return self._read(source, labels, as_trained | options)
+        return self._read_lists(source, labels, as_trained | options)
+
+    def _read_lists(
+        self, source: Source, labels: Source | None, options: dict[str, Any]
+    ) -> Dataset:
+        """Read the labels. The model's own settle whether a cell holds one or several."""
+        try:
+            return self._read(source, labels, options)
+        except AmbiguousList as doubt:
+            is_in_names = any(doubt.separator in name for name in self.label_names)
+            separator = "|" if is_in_names else doubt.separator
+            return self._read(source, labels, options | {"label_separator": separator})
 
     def _read(self, source: Source, labels: Source | None, options: dict[str, Any]) -> Dataset:
         if "text_column" not in options:
@@ -156,8 +198,10 @@ class Model:
         if wanted.id_column or self.id_name is None:
             data = read_with(source, labels, wanted)
             if self.takes_bags and not (isinstance(data.X, list) or overlap.has_ids(data)):
-                remedy = f"If some belong together, name the {option('id_column')}."
-                warnings.warn(f"Each row of {data.name} is taken for a bag. {remedy}", stacklevel=3)
+                raise ValueError(
+                    f"The model takes bags, but {data.name} does not say which rows belong "
+                    f"together. Name the bags' column in {option('id_column')}."
+                )
             return data
         try:
             return read_with(source, labels, replace(wanted, id_column=self.id_name))
@@ -171,8 +215,9 @@ class Model:
 
     def prepare(self, data: Any) -> Any:
         """The bags or rows that ``learner`` takes."""
-        X = self._matched(self._as_dataset(data))
+        X = self.matched(self._as_dataset(data))
         self._warn_of_doubts(X)
+        self._check_words(X)
         return self.preparation.transform(X)
 
     def _as_dataset(self, data: Any) -> Dataset:
@@ -185,7 +230,7 @@ class Model:
             return replace(unnamed, feature_names=self.feature_names, categories=self.categories)
         return self.read(data)
 
-    def _matched(self, data: Dataset) -> Any:
+    def matched(self, data: Dataset) -> Any:
         """The bags or rows, with the training features in their order and under their codes."""
         X = matching.as_bags(data) if self.takes_bags else matching.as_rows(data)
         if (data.feature_names, data.categories) == (self.feature_names, self.categories):
@@ -206,17 +251,46 @@ class Model:
             message += f" Check {listing(others)} too."
         warnings.warn(message, stacklevel=3)
 
+    def _has_no_words(self, X: Any) -> Array:
+        """Mark the texts that have no word of the vocabulary."""
+        if "text_column" not in self.reading:
+            return np.zeros(count_examples(X), bool)
+        return (bag_sums(X) if self.takes_bags else X).sum(axis=1) == 0
+
+    def _check_words(self, X: Any) -> None:
+        is_unknown = self._has_no_words(X)
+        if is_unknown.all():
+            raise ValueError(
+                f"No text has a word that the model knows, such as {self.feature_names[-1]!r}. "
+                f"Check the language, {option('text_column')} and {option('encoding')}."
+            )
+        if is_unknown.any():
+            warnings.warn(
+                f"{is_unknown.sum():,} of the {len(is_unknown):,} texts have no word that the "
+                "model knows, so no label is predicted for them.",
+                stacklevel=3,
+            )
+
     def decision_function(self, data: Any) -> Array:
         """Scores of shape ``(n, labels)``; larger means more relevant."""
-        return metrics.label_scores(self.learner, self.prepare(data))
+        return self._scores(self.prepare(data))
+
+    def _scores(self, X: Any) -> Array:
+        return metrics.label_scores(self.learner, X)[:, -len(self.label_names) :]
 
     def predict_proba(self, data: Any) -> Array:
-        """Probabilities, if the learner gives them. Those of exclusive classes add up to 1."""
+        """Probabilities, if the learner gives them. Those of exclusive classes add up to 1.
+
+        They add up to less where an example may be of a class that was too rare to keep.
+        """
         return self._probabilities(self.prepare(data))
 
     def _probabilities(self, X: Any) -> Array:
-        P = self.learner.predict_proba(X)
-        return calls.as_shares(P) if self.has_classes else P
+        P = metrics.label_probabilities(self.learner, X)
+        P = P[:, -len(self.label_names) :]  # scikit-learn gives a lone label two columns
+        if self.frequencies is not None:
+            P[self._has_no_words(X)] = self.frequencies
+        return calls.as_shares(P, self._allows_none) if self.has_classes else P
 
     def predict(self, data: Any, **rule: Any) -> Array:
         """A 0/1 matrix of labels. The ``rule`` may be one of those that :meth:`table` takes."""
@@ -230,18 +304,35 @@ class Model:
         precision: float | None = None,
     ) -> tuple[Array, Array]:
         """Probabilities or, for a learner without those, scores; and the 0/1 matrix of labels."""
-        has_probabilities = hasattr(self.learner, "predict_proba")
-        calls.check_rule(top_k, threshold, precision, has_probabilities)
+        calls.check_rule(top_k, threshold, precision, hasattr(self.learner, "predict_proba"))
+        return self.predict_prepared(self.prepare(data), top_k, threshold, precision)
+
+    def predict_prepared(
+        self,
+        X: Any,
+        top_k: int | None = None,
+        threshold: float | None = None,
+        precision: float | None = None,
+    ) -> tuple[Array, Array]:
+        """As :meth:`scores_and_calls`, for what :meth:`prepare` returned."""
         if precision is not None:
             threshold = self.cut_for(precision).threshold
-        X = self.prepare(data)
-        scores = self._probabilities(X) if has_probabilities else self.learner.decision_function(X)
+        has_probabilities = hasattr(self.learner, "predict_proba")
+        scores = self._probabilities(X) if has_probabilities else self._scores(X)
         if top_k is not None:
-            return scores, calls.best(scores, top_k)
-        if threshold is not None:
+            called = calls.best(scores, top_k)
+        elif threshold is not None:
             is_allowed = calls.best(scores, 1) if self.has_classes and precision else 1
-            return scores, is_allowed * (scores >= threshold)
-        return scores, calls.best(scores, 1) if self.has_classes else self.learner.predict(X)
+            called = is_allowed * (scores >= threshold)
+        elif self.has_classes and has_probabilities:
+            called = calls.likeliest_class(scores)
+        elif self.has_classes and not self._allows_none:
+            called = calls.best(scores, 1)
+        else:
+            called = dense(self.learner.predict(X)).reshape(scores.shape).astype(int)
+            called *= calls.best(scores, 1) if self.has_classes else 1
+        called[self._has_no_words(X)] = 0
+        return scores, called
 
     def cut_for(self, precision: float) -> calls.Cut:
         """The lowest threshold that gave this precision on held-out data, and its recall."""
@@ -294,16 +385,28 @@ class Model:
     def evaluate(self, data: Any, **rule: Any) -> Evaluation:
         """Scores on labelled data, overall and for each label, with intervals and a verdict.
 
-        It warns of examples that were seen in training. The ``rule`` is as for :meth:`predict`.
+        The verdict says if some examples were seen in training, and so does a warning. The ``rule``
+        is as for :meth:`predict`.
         """
         data = data if isinstance(data, Dataset) else self.read_labelled(data)
-        check_labelled(data, needs_absent=False)
+        if data.reading.get("unlisted", "unknown") is None:
+            data = with_unlisted(data, self.reading.get("unlisted"))
+        check_labelled(data)
         Y = matching.matched_labels(data, self.label_names)
-        overlap.warn(self, data, self._matched(data))
         frequencies = label_frequencies(Y) if self.frequencies is None else self.frequencies
         scores, called = self.scores_and_calls(data, **rule)
         outcome = Outcome(Y, scores, called, np.tile(frequencies, (len(Y), 1)), data.groups)
-        return evaluate(outcome, self.label_names, self.has_classes)
+        found = evaluate(outcome, self.label_names, self.has_classes)
+        seen = overlap.describe(self, data, self.matched(data))
+        if not seen:
+            return found
+        warnings.warn(f"{seen}, so these scores may be too good.", stacklevel=2)
+        return found._replace(verdict=f"{found.verdict} But this is no fair test: {seen}.")
+
+
+def last_step(learner: Any) -> Any:
+    """The estimator itself, or the one that ends a pipeline."""
+    return learner[-1] if isinstance(learner, Pipeline) else learner
 
 
 __getattr__ = former_members(__name__)

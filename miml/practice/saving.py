@@ -19,7 +19,7 @@ from miml.core.files import replacing
 from miml.core.released import present_name
 from miml.datasets.limits import MAX_BYTES, check_archive, check_size
 
-FORMAT = 1
+FORMAT = 2
 
 _HEADER = "miml.json"
 _ZIP_SIGNATURE = b"PK"
@@ -29,6 +29,7 @@ _PACKAGES = ("miml.learners.", "miml.geometry.")
 _CLASSES = (
     "miml.metrics._Scorer",
     "miml.practice.model.Model",
+    "miml.practice.overlap.Digests",
     "miml.practice.preparation.Preparation",
     "numpy.dtype",
     "scipy.sparse._csr.csr_array",
@@ -90,9 +91,9 @@ def load_model(path: str | os.PathLike[str], *, trusted: Iterable[str] = ()) -> 
     check_size(f"{path}: the size in bytes", path.stat().st_size, MAX_BYTES)
     content = path.read_bytes()
     found = _format(content, path)
-    if found != FORMAT:
+    if found not in range(1, FORMAT + 1):
         raise ValueError(
-            f"{path} has model format {found}; this miml reads {FORMAT}. Upgrade miml."
+            f"{path} has model format {found}; this miml reads up to {FORMAT}. Upgrade miml."
         )
     with _reporting_damage(path):
         names = skops.io.get_untrusted_types(data=content)

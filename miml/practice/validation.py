@@ -18,14 +18,22 @@ from tqdm import tqdm
 
 from miml import metrics
 from miml.core.bags import Array, is_labelled, label_frequencies, take
+from miml.core.duplicates import group_duplicates
+from miml.core.groups import check_groups
 from miml.core.parameters import check_count
 from miml.datasets.dataset import Dataset
 from miml.datasets.wording import option
 from miml.learners.auto.auto_miml import AutoMIML
 from miml.practice import calls
-from miml.practice.choosing import check_labelled, subset
+from miml.practice.choosing import for_fitting, subset, with_unlisted
 from miml.practice.evaluation import Evaluation, Outcome, evaluate
-from miml.practice.folds import NO_FOLD, blocked_folds, count_units, stratified_folds
+from miml.practice.folds import (
+    NO_FOLD,
+    blocked_folds,
+    count_units,
+    stratified_folds,
+    stretches_of_alike,
+)
 from miml.practice.model import Model
 
 _PROGRESS_DELAY = 30  # seconds before a progress bar appears
@@ -43,6 +51,7 @@ def fit_model(
     blocked: bool = False,
     exclusive: bool | str = "auto",
     seed: int = 0,
+    unlisted: str | None = None,
 ) -> Model:
     """Do what ``miml fit`` does: fit a model on all the data, and estimate how good it is.
 
@@ -62,6 +71,9 @@ def fit_model(
         With "auto", if every example has exactly one label, so has every prediction.
     seed : int
         Seeds the folds, and the default learner.
+    unlisted : {"unknown", "absent"}, optional
+        As in :func:`miml.datasets.read`. One of the two needs it if some examples are blank or not
+        listed, and no other is without a label: the file then cannot tell "none" from "not known".
 
     Examples
     --------
@@ -69,6 +81,7 @@ def fit_model(
     >>> fit_model(datasets.make_rows(200, random_state=0), MLkNN()).verdict  # doctest: +ELLIPSIS
     "The model is of use: its average precision is 0.9..."
     """
+    data, _ = for_fitting(with_unlisted(data, unlisted), 0, exclusive)
     model, _ = fit_and_estimate(data, learner, n_folds, blocked, exclusive, seed)
     return model
 
@@ -76,11 +89,10 @@ def fit_model(
 def fit_and_estimate(
     data: Dataset, learner: Any, n_folds: int, blocked: bool, exclusive: bool | str, seed: int
 ) -> tuple[Model, Evaluation | None]:
-    """As :func:`fit_model`, and also the whole evaluation, if one could be made."""
+    """As :func:`fit_model` on checked labels, and also the evaluation, if one could be made."""
     check_count(option("n_folds"), n_folds, 0 if n_folds == 0 else 2)
     check_count(option("seed"), seed, 0)
-    check_labelled(data)
-    grouped = in_blocks(data, n_folds or 5) if blocked else data
+    grouped = with_held_out_groups(data, n_folds or 5, blocked)
     learner = AutoMIML(random_state=seed) if learner is None else learner
     model = Model(learner, exclusive=exclusive).fit(grouped)
     model.groups = data.groups
@@ -92,15 +104,32 @@ def fit_and_estimate(
     except ValueError as error:
         warnings.warn(f"No estimate could be made. {error}", stacklevel=3)
         return model, None
-    return model, record(model, outcome)
+    return model, record(model, outcome, len(data.Y))
 
 
-def in_blocks(data: Dataset, n_folds: int) -> Dataset:
-    """``data`` with stretches of it as its groups. Those that it had stay whole."""
-    n_blocks = min(_BLOCKS_IN_FOLD * n_folds, count_units(data.Y, data.groups))
-    return replace(
-        data, groups=list(map(str, blocked_folds(data.Y, max(n_blocks, 2), data.groups)))
-    )
+def with_held_out_groups(data: Dataset, n_folds: int, blocked: bool) -> Dataset:
+    """Group the examples that must be held out together, beside the groups that ``data`` has.
+
+    Those are duplicates, and stretches of a file that is ``blocked`` or whose neighbours are alike.
+    """
+    groups = check_groups(data.groups, len(data.Y)) if data.groups else None
+    groups = group_duplicates(data.X, groups)
+    if blocked:
+        n_blocks = min(_BLOCKS_IN_FOLD * n_folds, count_units(data.Y, groups))
+        groups = blocked_folds(data.Y, max(n_blocks, 2), groups)
+    elif not data.groups:
+        originals = np.arange(len(data.Y))
+        if groups is not None:  # copies that stand side by side are held out together already
+            originals = np.unique(groups, return_index=True)[1]
+        stretches = stretches_of_alike(take(data.X, originals), data.Y[originals])
+        if stretches is not None:
+            warnings.warn(
+                f"Neighbours in {data.name} are alike, so stretches of it are held out together. "
+                f"If they are groups, such as patients, name their {option('group_column')}.",
+                stacklevel=2,
+            )
+            groups = stretches if groups is None else stretches[groups]
+    return data if groups is None else replace(data, groups=list(map(str, groups)))
 
 
 def folds_for(data: Dataset, n_folds: int, blocked: bool, seed: int) -> Array:
@@ -146,8 +175,9 @@ def _run(model: Model, data: Dataset, is_held_out: Array) -> _Fold:
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         fitted = Model(model.learner, exclusive=model.exclusive).fit(training)
-        decisions = fitted.decision_function(held_out)
-        scores, called = fitted.scores_and_calls(held_out)
+        X = fitted.preparation.transform(fitted.matched(held_out))
+        decisions = fitted._scores(X)
+        scores, called = fitted.predict_prepared(X)
     warned = " ".join(sorted({str(warning.message) for warning in caught}))
     return _Fold(rows, decisions, scores, called, warned)
 
@@ -176,9 +206,9 @@ def out_of_fold(
     return rows[order], Outcome(data.Y[rows], scores, called, frequencies, groups).of(order)
 
 
-def record(model: Model, outcome: Outcome) -> Evaluation:
-    """Evaluate held-out predictions, and keep in ``model`` what it needs of them."""
-    found = evaluate(outcome, model.label_names, model.has_classes, in_folds=True)
+def record(model: Model, outcome: Outcome, n_given: int) -> Evaluation:
+    """Evaluate held-out predictions of some of ``n_given`` examples, and keep that in ``model``."""
+    found = evaluate(outcome, model.label_names, model.has_classes, n_given, in_folds=True)
     model.estimate = found.overall.to_dict("index")
     model.verdict = found.verdict
     model.precision_curve = calls.precision_curve(

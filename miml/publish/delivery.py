@@ -1,13 +1,12 @@
 """Moving a finished report into its folder, without losing anything that the user has there."""
 
-import hashlib
 import json
 import shutil
 import warnings
 from collections.abc import Iterable
 from pathlib import Path
 
-from miml.core.files import replacing, unused_path
+from miml.core.files import digest_of, replacing, unused_path
 
 _RECORD = ".miml-files.json"  # the digest of each file that a report has put there
 
@@ -27,9 +26,11 @@ def deliver(work: Path, out: Path, inputs: Iterable[Path]) -> None:
 
     record = out / _RECORD
     written = json.loads(record.read_bytes()) if record.exists() else {}
-    digests = {name: _digest(work / name) for name in names}
+    digests = {name: digest_of(work / name) for name in names}
     foreign = [
-        name for name in in_the_way if _digest(out / name) not in (written.get(name), digests[name])
+        name
+        for name in in_the_way
+        if digest_of(out / name) not in (written.get(name), digests[name])
     ]
     _keep(foreign, out)
     for name in names:
@@ -41,11 +42,6 @@ def deliver(work: Path, out: Path, inputs: Iterable[Path]) -> None:
     with replacing(record) as draft:
         draft.write_text(json.dumps(written | digests, indent=0), encoding="utf-8")
     shutil.rmtree(work)
-
-
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _keep(names: list[str], out: Path) -> None:

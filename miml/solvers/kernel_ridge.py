@@ -4,6 +4,7 @@ K is a kernel, A = K + penalty·I, and T holds the targets. SciPy's BLAS is used
 miml.core.threads.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from scipy import linalg
 from scipy.linalg import blas, lapack
 
 from miml.core.bags import Array
-from miml.core.groups import members_of, of_rows
+from miml.core.groups import is_alone, members_of, of_rows
 from miml.solvers.ridge import Fit, known_groups
 
 _FEW_MISSING = 0.35  # up to this share of rows, taking them out of A⁻¹ beats a new factorisation
@@ -19,23 +20,40 @@ _FEW_PATTERNS = 4  # for which that is not worth computing A⁻¹
 
 
 class _Solved(NamedTuple):
-    """A⁻¹1, A⁻¹T, and the diagonal of A⁻¹ on the last rows, which may be all."""
+    """A⁻¹1, A⁻¹T, and the diagonal of A⁻¹ on the last rows, which may be all.
+
+    ``block`` gives the upper triangle of A⁻¹ among some of those rows.
+    """
 
     ones: Array
     targets: Array
     diagonal: Array
+    block: Callable[[Array], Array]
 
-    def fit(self, T: Array) -> Fit:
-        """The regression. Its ``left_out`` covers the rows of ``diagonal``."""
+    def fit(self, T: Array, groups: Array | None) -> Fit:
+        """The regression. ``left_out`` covers the rows of ``diagonal``: all, with ``groups``."""
         total = self.ones.sum()  # 1ᵀA⁻¹1
         intercept = self.targets.sum(axis=0) / total
         weights = np.outer(self.ones, -intercept)
         weights += self.targets
         last = slice(-len(self.diagonal), None)
-        if len(T) == 1:
+        if len(T) == 1 or (groups is not None and np.ptp(groups) == 0):
             return Fit(weights, intercept, np.full(T.shape, np.nan))
         diagonal = self.diagonal - self.ones[last] ** 2 / total  # allowing for the intercept
-        return Fit(weights, intercept, T[last] - weights[last] / diagonal[:, None])
+        left_out = T[last] - weights[last] / diagonal[:, None]
+        # A group's residuals are its weights divided by its block of A⁻¹, as a row's by its entry.
+        for rows in _larger_groups(groups):
+            block = self.block(rows) - np.outer(self.ones[rows], self.ones[rows] / total)
+            left_out[rows] = T[rows] - lapack.dposv(block, weights[rows])[1]
+        return Fit(weights, intercept, left_out)
+
+
+def _larger_groups(groups: Array | None) -> list[Array]:
+    """The positions of the examples in each group that has several."""
+    if groups is None or is_alone(groups).all():
+        return []
+    shared = np.flatnonzero(~is_alone(groups))
+    return [shared[places] for places in members_of(groups[shared])]
 
 
 def kernel_leave_one_out(
@@ -48,13 +66,13 @@ def kernel_leave_one_out(
     """
     patterns = list(known_groups(T))
     n_nearly_whole = sum(_is_nearly_whole(rows, len(K)) for rows, _ in patterns)
-    shares_inverse = groups is None and n_nearly_whole > _FEW_PATTERNS
-    inverse = _inverse(K, penalty) if shares_inverse else None
+    inverse = _inverse(K, penalty) if n_nearly_whole > _FEW_PATTERNS else None
     fit = Fit(np.zeros(T.shape), np.zeros(T.shape[1]), np.full(T.shape, np.nan))
     for rows, columns in patterns:
         block = np.ix_(rows, columns)
         if inverse is not None and _is_nearly_whole(rows, len(K)):
-            part: Fit | None = _solve_without_others(inverse, rows, T[block]).fit(T[block])
+            solved = _solve_without_others(inverse, rows, T[block])
+            part: Fit | None = solved.fit(T[block], of_rows(groups, rows))
         else:
             own = K.copy() if len(rows) == len(K) else K[np.ix_(rows, rows)]
             part = fit_in_place(own, T[block], penalty, len(rows), of_rows(groups, rows))
@@ -83,26 +101,12 @@ def fit_in_place(
     solved = solve(L, right_side, lower=True, overwrite_b=True)[0].astype(np.float64, copy=False)
     corner = L[-n_watched:, -n_watched:]
     root = invert(corner, lower=True, overwrite_c=True)[0].T  # A⁻¹ = root·rootᵀ there
-    fit = _Solved(solved[:, 0], solved[:, 1:], np.einsum("ij,ij->i", root, root)).fit(T)
-    if groups is not None:
-        _leave_groups_out(fit, T, root, solved[:, 0], groups)
-    return fit
+    diagonal = np.einsum("ij,ij->i", root, root)
 
+    def block(rows: Array) -> Array:
+        return blas.dsyrk(1.0, root[rows].T, trans=True)
 
-def _leave_groups_out(fit: Fit, T: Array, root: Array, ones: Array, groups: Array) -> None:
-    """Mend ``fit.left_out`` for groups of several rows. ``ones`` is A⁻¹1.
-
-    A group's residuals are its weights divided by its block of A⁻¹, as one row's are by its entry.
-    """
-    total = ones.sum()
-    for rows in members_of(groups):
-        if len(rows) == len(T):
-            fit.left_out[:] = np.nan
-        elif len(rows) > 1:
-            block = blas.dsyrk(1.0, root[rows].T, trans=True)  # its upper triangle
-            block -= np.outer(ones[rows], ones[rows] / total)  # allowing for the intercept
-            _, residuals, _ = lapack.dposv(block, fit.weights[rows])
-            fit.left_out[rows] = T[rows] - residuals
+    return _Solved(solved[:, 0], solved[:, 1:], diagonal, block).fit(T, groups)
 
 
 def _is_nearly_whole(rows: Array, n: int) -> bool:
@@ -128,18 +132,24 @@ def _solve_without_others(inverse: Array, rows: Array, T: Array) -> _Solved:
     solved = blas.dgemm(1.0, inverse.T, right_side)
     diagonal = inverse.diagonal().copy()
     others = np.setdiff1d(np.arange(len(inverse)), rows)
+    V = np.empty((len(inverse), 0))
     if others.size:
         of_others = inverse[others]
         R = linalg.cholesky(of_others[:, others], check_finite=False)
         V = blas.dtrsm(1.0, R, of_others.T, side=1, overwrite_b=True)
         solved -= blas.dgemm(1.0, V, blas.dgemm(1.0, V, right_side, trans_a=True))
         diagonal -= np.einsum("ij,ij->i", V, V)
-    return _Solved(solved[rows, 0], solved[rows, 1:], diagonal[rows])
+
+    def block(places: Array) -> Array:
+        own = rows[places]
+        return inverse[np.ix_(own, own)] - np.einsum("ik,jk->ij", V[own], V[own])
+
+    return _Solved(solved[rows, 0], solved[rows, 1:], diagonal[rows], block)
 
 
-def relative_cost(T: Array, has_groups: bool = False) -> float:
+def relative_cost(T: Array) -> float:
     """About how many fits to complete targets one fit to ``T`` takes the time of."""
     shares = np.array([len(rows) / len(T) for rows, _ in known_groups(T)])
     anew = shares**3
-    taking_out = anew if has_groups else 1.5 * (1 - shares) ** 2 + 0.02
+    taking_out = 1.5 * (1 - shares) ** 2 + 0.02
     return 1 + float(np.where(shares >= 1 - _FEW_MISSING, taking_out, anew).sum())

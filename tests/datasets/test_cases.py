@@ -50,7 +50,7 @@ def test_a_gap_among_lists_is_unlabelled():
 
 
 def test_spaces_separate_labels_only_when_asked():
-    with pytest.raises((UserWarning, ValueError), match="label_separator"):
+    with pytest.raises(ValueError, match="label_separator"):
         read("labels/spaces.csv")
     assert len(read("labels/spaces.csv", label_separator=" ").label_names) == 6
 

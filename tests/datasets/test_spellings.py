@@ -78,7 +78,7 @@ def test_every_example_gets_its_labels(rows, labels, options, expected):
     ],
 )
 def test_labels_in_doubt_are_asked_about(labels, options, message):
-    with pytest.raises((ValueError, UserWarning), match=message):
+    with pytest.raises(ValueError, match=message):
         read(file("x", NUMBERED), file("y", labels), **options)
 
 

@@ -116,9 +116,15 @@ def test_what_is_wrong_or_ambiguous_is_named(read, calls, species, message):
         read(calls, species)
 
 
-def test_spellings_that_may_be_slips_are_pointed_out(read):
-    with pytest.warns(UserWarning, match="'Wren' and 'wren' are read as different labels"):
-        read(species=SPECIES.replace("NA,wren", "NA,Wren"))
+@pytest.mark.parametrize("spelling", ["Wren", "WREN", "wren."])
+def test_spellings_of_a_word_are_one_label_or_value(read, spelling):
+    calls = CALLS.replace(",,Bern", ",,BERN")
+    assert_is_the_survey(read(calls, SPECIES.replace("NA,wren", f"NA,{spelling}")))
+
+
+def test_short_codes_that_differ_in_case_stay_apart(read):
+    with pytest.warns(UserWarning, match="'Aa' and 'aa' are read as different labels"):
+        assert read(species="clip,alleles\nNA,Aa\n007,aa\n").label_names == ["Aa", "aa"]
 
 
 def test_groups_come_from_either_file(read):
@@ -172,7 +178,7 @@ def test_an_index_is_never_a_feature(read):
 
 @pytest.mark.parametrize("prefix", ["P", ""])
 def test_an_id_does_not_pass_for_a_feature(read, prefix):
-    rows = [f"{prefix}{i // 15},{i / 7},{'AB'[i // 15 % 2]}" for i in range(150)]
+    rows = [f"{prefix}{i // 15},{np.sin(i)},{'AB'[i // 15 % 2]}" for i in range(150)]
     with pytest.raises(ValueError, match="rows that agree in 'protein'"):
         read("\n".join(["protein,x,labels", *rows]), None)
 

@@ -11,7 +11,7 @@ from miml import AutoMIML, datasets
 from miml.cli import main
 from miml.practice.model import Model
 
-FIT = "fit calls.csv --labels species.csv --folds 0 --out m"
+FIT = "fit calls.csv --labels species.csv --unlisted unknown --folds 0 --out m"
 
 
 @pytest.fixture(autouse=True)
@@ -72,7 +72,7 @@ def test_formulas_stay_text():
         (FIT + " --out other.csv", "try other.miml"),
         ("fit species.csv --labels calls.csv --out m", "swap the two files"),
         ("predict m calls.csv --out p.csv", "The model m is not there"),
-        ("predict m calls.csv --out p.xlsx", "written as CSV; try --out p.csv"),
+        ("predict m calls.csv --out p.xls", "written as CSV, Parquet or xlsx; try --out p.csv"),
         ("predict calls.csv m.miml --out p.csv", "miml predict m.miml calls.csv"),
     ],
 )

@@ -61,6 +61,8 @@ def test_intervals_cover_the_truth_though_examples_come_in_groups():
     rng = np.random.default_rng(0)
     truth = scored(outcome(rng, 20_000)).overall.value
     samples = [scored(outcome(rng, 40, size=5)).overall for _ in range(60)]
+    truth = truth.drop("balanced accuracy", errors="ignore")
+    samples = [each.loc[truth.index] for each in samples]
     covered = np.mean([(each.low <= truth) & (truth <= each.high) for each in samples], axis=0)
     assert covered.min() >= 0.85
     assert max((each.high - each.low).max() for each in samples) < 0.45
@@ -90,7 +92,9 @@ def test_groups_and_blocks_expose_a_model_that_only_knows_its_neighbours(learner
     rng = np.random.default_rng(0)
     X = rng.normal(size=(40, 5)).repeat(5, axis=0) + rng.normal(0, 0.01, (200, 5))
     data = datasets.Dataset(X, (rng.random((40, 1)) < 0.5).repeat(5, axis=0))
-    assert fit_model(data, learner).estimate["accuracy"]["value"] > 0.9
+    assert fit_model(subset(data, rng.permutation(200)), learner).estimate["AUC"]["value"] > 0.9
+    with pytest.warns(UserWarning, match="stretches of it are held out together"):
+        assert "not shown" in fit_model(data, learner).verdict
     assert "not shown" in fit_model(data, learner, blocked=True).verdict
     data.groups = list(map(str, np.arange(200) // 5))
     assert "not shown" in fit_model(data, learner).verdict

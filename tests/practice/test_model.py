@@ -4,7 +4,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
-from miml import KernelELMCV, MLkNN, datasets
+from miml import KernelELMCV, MLkNN, datasets, fit_model
 from miml.learners import LabelFrequency
 from miml.practice.choosing import common_labels
 from miml.practice.folds import stratified_folds
@@ -124,4 +124,4 @@ def test_features_without_names_must_match_in_number():
 
 def test_labels_that_are_only_ever_ticked_are_refused():
     with pytest.raises(ValueError, match="write 0 where a label is absent"):
-        common_labels(datasets.Dataset(np.eye(2), [[1, NAN], [NAN, 1]]), 1)
+        fit_model(datasets.Dataset(np.eye(2), [[1, NAN], [NAN, 1]]))

@@ -15,7 +15,7 @@ from miml.practice.choosing import subset
 from miml.practice.model import Model
 
 CASES = Path(__file__).parents[1] / "datasets" / "cases"
-SLIDES = "slides.csv --labels slides_labels.csv"
+SLIDES = "slides.csv --labels slides_labels.csv --unlisted unknown"
 QUICK = "--learner KernelELMCV --folds 0 --out m"
 
 
@@ -150,10 +150,9 @@ def test_rare_labels_still_decide_whether_labels_are_exclusive(run, last, has_cl
     assert load_model("m").has_classes == has_classes
 
 
-@pytest.mark.filterwarnings("ignore:.*says exactly the same")
 def test_one_group_proves_nothing_and_longer_vectors_are_refused():
     rows = pd.DataFrame({"v": [[i % 2, i / 50] for i in range(20)], "tags": ["a", "b"] * 10})
-    model = Model(KernelELMCV()).fit(datasets.read(rows))
+    model = Model(KernelELMCV()).fit(datasets.read(rows, feature_columns="*"))
     new = rows.assign(v=[[i % 2, 0.01] for i in range(20)], patient="p")
     assert "is of use" in model.evaluate(new).verdict
     assert "not shown" in model.evaluate(model.read_labelled(new, group_column="patient")).verdict

@@ -107,7 +107,7 @@ def archive(path, **members):
         (lambda p: p.write_bytes(pickle.dumps(np.eye(2))), "it is a pickle"),
         (lambda p: p.touch(), "it is empty"),
         (lambda p: archive(p, other="{}"), "not a miml model"),
-        (lambda p: archive(p, miml='{"format": 2}'), "format 2; this miml reads 1"),
+        (lambda p: archive(p, miml='{"format": 99}'), "format 99; this miml reads up to 2"),
         (lambda p: archive(p, miml='{"format": 1}'), "damaged"),
     ],
 )

@@ -3,10 +3,11 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from miml.core.bags import Array
-from miml.datasets.formats.columns import first_row, listing, warn_of_lookalikes
-from miml.datasets.formats.label_lists import NO_LABEL, flag
+from miml.datasets.formats.columns import first_row, listing, loosely, unified
+from miml.datasets.formats.label_lists import NO_LABEL, flag, from_lists
 from miml.datasets.formats.labels import read_labels
 from miml.datasets.formats.sheet import Sheet
 from miml.datasets.formats.text import GAPS
@@ -67,7 +68,9 @@ def annotate(
         return Annotation(Y, names, None, are_lists)
 
     codes, texts = sheet.texts(group[0])
-    code_or_gap = np.array([code if text else np.nan for code, text in enumerate(texts)], float)
+    first_spelt: dict[str, int] = {}  # P01 and p01 are one patient
+    alike = [first_spelt.setdefault(loosely(text), code) for code, text in enumerate(texts)]
+    code_or_gap = np.where([text not in GAPS for text in texts], alike, np.nan)
     bag_codes = by_bag(code_or_gap[codes], f"values of {group[0]!r}")
     groups = ["" if np.isnan(code) else texts[int(code)] for code in bag_codes]
     return Annotation(Y, names, groups, are_lists)
@@ -89,43 +92,60 @@ def united(sheet: Sheet, column: str, owners: Array) -> tuple[Array, list[str]]:
     A bag whose cells are all gaps is unlabelled.
     """
     codes, texts = sheet.texts(column)
-    names = sorted(set(texts) - GAPS - {NO_LABEL})
-    warn_of_lookalikes(names, sheet, "labels")
+    spelling = unified((text for text in texts if text not in {*GAPS, NO_LABEL}), sheet, "labels")
+    names = sorted(set(spelling.values()))
     n_bags = owners.max() + 1
     check_size(f"{sheet.name}: bags × labels", n_bags * len(names), MAX_CELLS)
     Y = np.full((n_bags, len(names)), np.nan)
     Y[owners[np.array([text not in GAPS for text in texts])[codes]]] = 0
-    labels = _columns_of(texts, names)[codes]
+    labels = _columns_of([spelling.get(text, "") for text in texts], names)[codes]
     Y[owners[labels >= 0], labels[labels >= 0]] = 1
     return Y, names
 
 
-def instance_labels(sheet: Sheet, column: str, owners: Array, annotation: Annotation) -> Array:
-    """Each row's column of the bags' labels, or −1. With a single label, the cells may be flags."""
+def of_instances(sheet: Sheet, column: str, owners: Array, separator: str | None) -> Annotation:
+    """Give each bag the labels of its rows. A bag whose cells are all gaps is unlabelled."""
+    codes, label_rows, names = read_labels(sheet, [column], separator)
+    check_size(f"{sheet.name}: bags × labels", (owners.max() + 1) * len(names), MAX_CELLS)
+    Y = np.full((owners.max() + 1, len(names)), np.nan)
+    for bag, code in set(zip(owners.tolist(), codes.tolist(), strict=True)):
+        Y[bag] = np.fmax(Y[bag], label_rows[code])
+    return Annotation(Y, names, None, lists_labels=names != [column])
+
+
+def instance_labels(
+    sheet: Sheet, column: str, owners: Array, annotation: Annotation, separator: str | None
+) -> Array:
+    """Each row's column of the bags' labels; −1 if it has none, or several.
+
+    With a single label, the cells may be flags.
+    """
     codes, texts = sheet.texts(column)
     Y, names = annotation.Y, annotation.label_names
-    positions = _columns_of(texts, names)
     flags = [flag(text) for text in texts]
     if len(names) == 1 and None not in flags:
-        positions = np.array([0 if each == 1 else -1 for each in flags])
+        listed, own_names = np.array(flags)[:, None], names
     else:
-        for code in np.flatnonzero(positions < 0).tolist():
-            if texts[code] not in GAPS and texts[code] != NO_LABEL:
-                raise ValueError(
-                    f"{sheet.where(first_row(codes, code))}: the instance's label {texts[code]!r} "
-                    f"is none of the bags', which are {listing(names)}. Write - for no label."
-                )
-    labels = positions[codes]
-    conflicts = np.flatnonzero((labels >= 0) & (Y[owners, labels] == 0))
-    if conflicts.size:
-        row = conflicts[0]
+        are_single = set(texts) <= {*names, *GAPS, NO_LABEL}
+        listed, own_names = from_lists(sheet, codes, texts, "\0" if are_single else separator)
+    positions = _columns_of(own_names, names)
+    has_label = sparse.csr_array(listed == 1)[codes]
+    rows, columns = has_label.nonzero()
+    wrong = np.flatnonzero((positions[columns] < 0) | (Y[owners[rows], positions[columns]] == 0))
+    if wrong.size:
+        place, j = sheet.where(rows[wrong[0]]), columns[wrong[0]]
+        if positions[j] < 0:
+            raise ValueError(
+                f"{place}: the instance's label {own_names[j]!r} is none of the bags', which are "
+                f"{listing(names)}. Write - for no label."
+            )
         raise ValueError(
-            f"{sheet.where(row)}: the instance has the label {names[labels[row]]!r}, but its bag "
-            "lacks it."
+            f"{place}: the instance has the label {own_names[j]!r}, but its bag lacks it."
         )
-    return labels
+    return np.where(has_label.sum(axis=1) == 1, has_label @ positions, -1)
 
 
 def _columns_of(texts: list[str], names: list[str]) -> Array:
-    position = {name: j for j, name in enumerate(names)}
-    return np.array([position.get(text, -1) for text in texts])
+    """The position in ``names`` of each text, or else of another spelling of it; or −1."""
+    position = {spell(name): j for spell in (loosely, str) for j, name in enumerate(names)}
+    return np.array([position.get(text, position.get(loosely(text), -1)) for text in texts], int)

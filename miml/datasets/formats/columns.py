@@ -3,7 +3,8 @@
 import re
 import unicodedata
 import warnings
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Callable, Iterable
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
 
@@ -16,6 +17,7 @@ from miml.datasets.formats.text import clean
 Names = str | Iterable[str] | None
 
 _WORD_BREAK = re.compile(r"[\s_]+")
+_TRAILING = re.compile(r"(?<=\d)\.0+$|(?<=\w)\.$")
 _NUL = "\0"  # joins texts safely, because no cell can hold it
 _MAX_LISTED = 6  # names in a message
 _MAX_COMPARED = 5000  # columns that are searched for a near miss
@@ -29,29 +31,36 @@ def find(names: Names, header: list[str], place: str) -> list[str]:
     """The columns that ``names`` stand for: exactly, in another case, or as patterns with ``*``."""
     if isinstance(names, str | int):
         names = [names]
-    exact = set(header)
+    exact, matching = set(header), matcher(header)
     found = []
     for given in names or ():
         name = clean(str(given))
-        found += [name] if name in exact else _find_loosely(name, header, place)
+        matches = [name] if name in exact else matching(name)
+        if not matches:
+            near = get_close_matches(name, header[:_MAX_COMPARED], n=1)
+            hint = f"Did you mean {near[0]!r}?" if near else f"It has {listing(header)}."
+            raise NoSuchColumn(f"{place} has no column {name!r}. {hint}")
+        found += matches
     return list(dict.fromkeys(found))
 
 
-def matching(name: str, header: list[str]) -> list[str]:
-    """The columns that ``name`` stands for in any case, or else as a pattern; perhaps none."""
-    matches = [column for column in header if fold(column) == fold(name)]
-    if not matches and "*" in name:
-        matches = [column for column in header if fnmatchcase(column, name)]
-    return matches
+def matcher(header: list[str]) -> Callable[[str], list[str]]:
+    """Index ``header``, to find the columns that a name stands for in any case or as a pattern."""
+    by_folded = defaultdict(list)
+    for column in header:
+        by_folded[fold(column)].append(column)
+
+    def matching(name: str) -> list[str]:
+        if fold(name) in by_folded or "*" not in name:
+            return by_folded.get(fold(name), [])
+        return [column for column in header if fnmatchcase(column, name)]
+
+    return matching
 
 
-def _find_loosely(name: str, header: list[str], place: str) -> list[str]:
-    matches = matching(name, header)
-    if not matches:
-        near = get_close_matches(name, header[:_MAX_COMPARED], n=1)
-        hint = f"Did you mean {near[0]!r}?" if near else f"It has {listing(header)}."
-        raise NoSuchColumn(f"{place} has no column {name!r}. {hint}")
-    return matches
+def present(names: Iterable[str] | None, header: list[str]) -> list[str]:
+    """As :func:`find`, but passing over the ``names`` that stand for no column."""
+    return find(list(filter(matcher(header), names or ())), header, "")
 
 
 def fold(name: str) -> str:
@@ -64,6 +73,30 @@ def listing(names: list[str]) -> str:
     shown = ", ".join(map(repr, names[:_MAX_LISTED]))
     n_more = len(names) - _MAX_LISTED
     return f"{shown} and {n_more} more" if n_more > 0 else shown
+
+
+def loosely(text: str) -> str:
+    """``text`` without what varies between spellings: case, a final stop, and the .0 of 10.0."""
+    return fold(_TRAILING.sub("", text))
+
+
+def unified(texts: Iterable[str], sheet: Sheet, what: str) -> dict[str, str]:
+    """Map each text to one spelling of it: ``Ill``, ``ILL`` and ``ill.`` to ``ill``.
+
+    Codes, such as the alleles ``Aa`` and ``aa``, stay apart, with a warning.
+    """
+    spelling = {text: text for text in texts}
+    alike = defaultdict(list)
+    for text in spelling:
+        stem = _TRAILING.sub("", text)
+        is_usual = stem in (stem.lower(), stem.upper(), stem.title(), stem.capitalize())
+        is_word = is_usual and len(stem) > 2 and not any(map(str.isdigit, stem))
+        alike[stem.casefold() if is_word else stem].append(text)
+    for variants in alike.values():
+        plainest = max(variants, key=lambda text: (-len(text), text))
+        spelling |= dict.fromkeys(variants, plainest)
+    warn_of_lookalikes(dict.fromkeys(spelling.values()), sheet, what)
+    return spelling
 
 
 def warn_of_lookalikes(texts: Iterable[str], sheet: Sheet, what: str) -> None:

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from miml.core.bags import Array
 from miml.datasets.formats import literals
-from miml.datasets.formats.columns import first_row, warn_of_lookalikes
+from miml.datasets.formats.columns import first_row, unified
 from miml.datasets.formats.sheet import COLLECTIONS, Sheet
 from miml.datasets.formats.text import GAPS, MISSING, TRUTH, decimal_mark, to_number
 from miml.datasets.limits import MAX_CELLS, MAX_COLUMNS, check_size
@@ -153,9 +153,10 @@ def _feature(sheet: Sheet, column: str, nominal: bool) -> tuple[Array, dict[str,
     numbers = None if nominal else _numbers(sheet, column, codes, texts)
     if numbers is not None:
         return np.array(numbers)[codes], None
-    levels = {text: float(i) for i, text in enumerate(sorted(set(texts) - GAPS))}
-    warn_of_lookalikes(levels, sheet, f"values of {column!r}")
-    return np.array([levels.get(text, np.nan) for text in texts])[codes], levels
+    spelling = unified([text for text in texts if text not in GAPS], sheet, f"values of {column!r}")
+    levels = {text: float(i) for i, text in enumerate(sorted(set(spelling.values())))}
+    values = [levels[spelling[text]] if text in spelling else np.nan for text in texts]
+    return np.array(values)[codes], levels
 
 
 def _numbers(sheet: Sheet, column: str, codes: Array, texts: list[str]) -> list[float] | None:
@@ -176,8 +177,14 @@ def _numbers(sheet: Sheet, column: str, codes: Array, texts: list[str]) -> list[
         if len(number_like) <= len(given) / 2:
             return None
     code = numbers.index(None)
+    place = sheet.where(first_row(codes, code))
+    if to_number(words[code], other := "," if mark == "." else ".") is not None:
+        raise ValueError(
+            f"{place}: {texts[code]!r} in the column {column!r} is not a number with the decimal "
+            f"mark {mark!r}. Correct it, or set {option('decimal')} to {other!r}."
+        )
     raise ValueError(
-        f"{sheet.where(first_row(codes, code))}: {texts[code]!r} in the column {column!r} is not a "
-        f"number. Correct it, or name the column in {option('nominal_columns')}, "
-        f"{option('text_column')} or {option('ignore_columns')}."
+        f"{place}: {texts[code]!r} in the column {column!r} is not a number. Correct it, or name "
+        f"the column in {option('nominal_columns')}, {option('text_column')} or "
+        f"{option('ignore_columns')}."
     )

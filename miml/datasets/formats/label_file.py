@@ -18,7 +18,7 @@ from miml.datasets.formats.columns import (
     fold,
     identifiers,
     listing,
-    matching,
+    present,
 )
 from miml.datasets.formats.headers import ROW_NAME
 from miml.datasets.formats.label_lists import flag
@@ -99,7 +99,7 @@ def _key_column(sheet: Sheet, wanted: str | None, ids: Collection[str], options:
     if named:
         return named[0]
     other_roles = [options.group_column or "", *(options.label_columns or ())]
-    taken = {column for name in other_roles for column in matching(name, sheet.header)}
+    taken = present(other_roles, sheet.header)
     free = [column for column in sheet.header if column not in taken] or sheet.header
     n_ids = {column: len({cell for cell in sheet.peek(column) if cell in ids}) for column in free}
     if any(count for column, count in n_ids.items() if column != ROW_NAME):

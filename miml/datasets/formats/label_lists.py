@@ -8,7 +8,7 @@ import numpy as np
 
 from miml.core.bags import Array
 from miml.datasets.formats import literals
-from miml.datasets.formats.columns import first_row, warn_of_lookalikes
+from miml.datasets.formats.columns import first_row, unified
 from miml.datasets.formats.sheet import Sheet
 from miml.datasets.formats.text import GAPS, MISSING, TRUTH, clean, to_number
 from miml.datasets.limits import MAX_CELLS, check_size
@@ -30,6 +30,17 @@ _NOT_A_FLAT_LIST = re.compile(
 )
 _BARE_WORDS = re.compile(r"\[[^\W\d]\w*( [^\W\d]\w*)+\]$")
 _BRACKETS = {"(": ")", "[": "]", "{": "}"}
+
+
+class AmbiguousList(ValueError):
+    """A cell could be one label, or several between the ``separator``."""
+
+    def __init__(self, place: str, text: str, separator: str) -> None:
+        super().__init__(
+            f"{place}: {text!r} could be one label or several. Set {option('label_separator')} to "
+            f"{separator!r} if it is several, or to '|' if it is one."
+        )
+        self.separator = separator
 
 
 def flag(text: str) -> float | None:
@@ -69,18 +80,20 @@ def from_lists(
         return Y.clip(min=0), [f"label_{number + 1}" for number in range(width)]
 
     label_sets = {code: set(own) - {"", NO_LABEL} for code, own in known.items()}
-    names = sorted(set().union(*label_sets.values()))
-    warn_of_lookalikes(names, sheet, "labels")
+    spelling = unified((name for own in label_sets.values() for name in own), sheet, "labels")
+    label_sets = {code: {spelling[name] for name in own} for code, own in label_sets.items()}
+    names = sorted(set(spelling.values()))
     if are_literals or (is_guessed and separator and all(map(_SCORE.fullmatch, names))):
         _refuse_fractions(sheet, codes, label_sets)
     if is_guessed:
         _refuse_broken_labels(sheet, codes, texts, label_sets)
         _refuse_joined_labels(sheet, codes, label_sets, set(names), separator)
     if is_guessed and separator == ",":
+        _refuse_commas_in_names(sheet, codes, texts, known)
         _warn_of_commas_in_names(sheet, texts, label_sets, uses)
     if is_guessed and not separator:
-        _warn_of_recurring_words(sheet, codes, texts, names)
-        _warn_of_packed_flags(sheet, names)
+        _refuse_recurring_words(sheet, codes, texts, names)
+        _refuse_packed_flags(sheet, names)
 
     check_size(f"{sheet.name}: label lists × labels", len(texts) * len(names), MAX_CELLS)
     column_of = {name: j for j, name in enumerate(names)}
@@ -162,13 +175,12 @@ def _refuse_other_structures(sheet: Sheet, codes: Array, texts: list[str]) -> No
             )
 
 
-def _warn_of_packed_flags(sheet: Sheet, names: list[str]) -> None:
+def _refuse_packed_flags(sheet: Sheet, names: list[str]) -> None:
     are_bits = set("".join(names)) == {"0", "1"} and len(set(map(len, names))) == 1
     if are_bits and len(names[0]) > 1:
-        warnings.warn(
-            f"{sheet.name}: {names[0]!r} is read as one class. If its digits are flags, put spaces "
-            f"between them; if not, set {option('label_separator')} to '|'.",
-            stacklevel=2,
+        raise ValueError(
+            f"{sheet.name}: {names[0]!r} could be one class. If its digits are flags, put spaces "
+            f"between them; if not, set {option('label_separator')} to '|'."
         )
 
 
@@ -207,6 +219,19 @@ def _is_balanced(text: str) -> bool:
     return pairs_match and not is_open
 
 
+def _refuse_commas_in_names(
+    sheet: Sheet, codes: Array, texts: list[str], lists: dict[int, list[str]]
+) -> None:
+    """Ask about commas if what follows them never comes first, as in ``carcinoma, ductal``."""
+    first = {own[0].casefold() for own in lists.values()}
+    later = {name.casefold() for own in lists.values() for name in own[1:] if name}
+    recur_like_classes = len(codes) >= 2 * len(texts)
+    for code, own in lists.items():
+        is_prose = ", " in texts[code] or recur_like_classes
+        if any(own[1:]) and is_prose and first.isdisjoint(later):
+            raise AmbiguousList(sheet.where(first_row(codes, code)), texts[code], ",")
+
+
 def _warn_of_commas_in_names(
     sheet: Sheet, texts: list[str], label_sets: dict[int, set[str]], uses: Counter[str]
 ) -> None:
@@ -242,10 +267,8 @@ def _refuse_joined_labels(
                 )
 
 
-def _warn_of_recurring_words(
-    sheet: Sheet, codes: Array, texts: list[str], names: list[str]
-) -> None:
-    """Warn if the classes are mostly the same few words in other company, as lists would be."""
+def _refuse_recurring_words(sheet: Sheet, codes: Array, texts: list[str], names: list[str]) -> None:
+    """Ask if the classes are mostly the same few words in other company, as lists would be."""
     phrases = [set(_INFORMAL_SEPARATOR.split(name)) for name in names]
     uses = Counter(word for words in phrases for word in words)
     n_recurring = sum(count > 1 for count in uses.values())
@@ -254,9 +277,5 @@ def _warn_of_recurring_words(
     several = [name for name, words in zip(names, phrases, strict=True) if len(words) > 1]
     if is_like_lists and len(several) > 1:
         place = sheet.where(first_row(codes, texts.index(several[0])))
-        warnings.warn(
-            f"{place}: {several[0]!r} is read as one label, but its words recur in others. If it "
-            f"is several, give the {option('label_separator')}, such as ' '; if not, set that to "
-            "'|'.",
-            stacklevel=2,
-        )
+        separator = _INFORMAL_SEPARATOR.findall(several[0])[0].strip() or " "
+        raise AmbiguousList(place, several[0], separator)

@@ -55,8 +55,9 @@ def _from_flags(sheet: Sheet, columns: list[str]) -> Array:
 def holds_lists(texts: list[str]) -> bool:
     """Whether a lone label column names labels, and does not flag one label with 0 and 1."""
     letters = {text.lower() for text in texts if len(text) == 1 and text.isalpha()}
-    if len(letters) > 2:
-        return True  # T, N and F are three classes
+    are_truth_values = letters <= {"t", "f"} or letters <= {"y", "n"}
+    if len(letters) > 1 and not are_truth_values:
+        return True  # T and N are two classes, as are F and N
     flags = [flag(text) for text in texts]
     if None not in flags:
         return False

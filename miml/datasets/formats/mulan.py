@@ -11,12 +11,11 @@ import pandas as pd
 
 from miml.core.bags import Array
 from miml.datasets.dataset import Dataset
-from miml.datasets.formats.annotation import annotate
 from miml.datasets.formats.arff import Arff, Attribute, parse
 from miml.datasets.formats.columns import find
 from miml.datasets.formats.features import Features
+from miml.datasets.formats.labels import holds_lists
 from miml.datasets.formats.sheet import Sheet
-from miml.datasets.formats.signs import refuse_hidden_bags
 from miml.datasets.formats.tabular import Roles, gather, usual_label_columns
 from miml.datasets.formats.text import TRUTH, plain_name, read_utf8
 from miml.datasets.limits import MAX_CELLS, MAX_DEPTH, check_size
@@ -84,10 +83,6 @@ def read_arff(path: Path, xml: Path | None, options: Options) -> Dataset:
     chosen = options.features(list(levels), roles.taken, str(path))
     X, names = _features(arff, columns, chosen)
     categories = {name: levels[name] for name in names if set(levels[name]) - {"0", "1"}}
-    if not roles.key and not arff.bags and options.feature_columns is None:
-        suspects = list(dict.fromkeys([names[0], *categories]))
-        Y = annotate(sheet, np.arange(len(arff.lines)), [], labels, [], options).Y
-        refuse_hidden_bags(str(path), columns.values(suspects).toarray(), suspects, set(), Y)
     return gather(sheet, Features(X, names, categories), roles, options)
 
 
@@ -106,7 +101,7 @@ def _roles(arff: Arff, labels: list[str], options: Options, place: str) -> Roles
 def _holds_classes(attribute: Attribute) -> bool:
     """Whether a lone label names a class for each row, and is no flag."""
     words = [word.lower() for word in attribute.levels]
-    return not all(word in TRUTH or _FLAG.fullmatch(word) for word in words)
+    return holds_lists(words) or not all(word in TRUTH or _FLAG.fullmatch(word) for word in words)
 
 
 def _starts_with_id(arff: Arff) -> bool:

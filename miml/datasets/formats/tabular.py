@@ -10,7 +10,7 @@ import numpy as np
 from miml.core.bags import dense
 from miml.datasets.dataset import Dataset, into_bags
 from miml.datasets.formats import signs
-from miml.datasets.formats.annotation import Annotation, annotate, instance_labels, united
+from miml.datasets.formats.annotation import Annotation, annotate, instance_labels, of_instances
 from miml.datasets.formats.columns import find, first_repeat, fold, identifiers, listing
 from miml.datasets.formats.features import Features, count_words, read_features
 from miml.datasets.formats.headers import ROW_NAME
@@ -61,6 +61,8 @@ def read_table(sheet: Sheet, label_sheet: Sheet | None, options: Options) -> Dat
         features = read_features(sheet, columns, nominal)
     if roles.key == [ROW_NAME] and options.id_column is None:
         roles = roles._replace(key=_index_as_key(sheet, bool(label_sheet), options))
+    if not (roles.key or options.text_column or options.feature_columns):
+        signs.refuse_many_texts(sheet.name, features, nominal)
     data = gather(sheet, features, roles, options, label_sheet, label_options)
     if not label_sheet and not data.label_names and options.label_columns is None:
         signs.refuse_unnamed_labels(sheet.name, features)
@@ -87,19 +89,19 @@ def gather(
     annotation = annotate(sheet, owners, ids, roles.labels, roles.group, options)
     if isinstance(X, np.ndarray):
         signs.refuse_footer(sheet, X, owners, ids, annotation)
-        if not roles.key and options.feature_columns is None:
-            signs.refuse_unnamed_ids(sheet.name, features, annotation.Y, options)
 
     if label_sheet:
         listed = _from_label_file(label_sheet, sheet, roles, ids, label_options or options)
         annotation = listed._replace(groups=annotation.groups or listed.groups)
     elif roles.instance_label and not roles.labels:
-        Y, names = united(sheet, roles.instance_label[0], owners)
-        annotation = Annotation(Y, names, annotation.groups, lists_labels=True)
+        of_rows = of_instances(sheet, roles.instance_label[0], owners, options.label_separator)
+        annotation = of_rows._replace(groups=annotation.groups)
     has_bags = 0 < len(ids) < n_rows
     by_instance = None
     if roles.instance_label:
-        labels = instance_labels(sheet, roles.instance_label[0], owners, annotation)
+        labels = instance_labels(
+            sheet, roles.instance_label[0], owners, annotation, options.label_separator
+        )
         by_instance = into_bags(labels, owners) if has_bags else None
 
     del sheet.frame  # free the memory before the bags copy X
@@ -116,7 +118,7 @@ def gather(
         categories=features.categories,
         groups=annotation.groups,
         id_name=roles.key[0] if roles.key else None,
-        reading=options.kept("header", "text_column"),
+        reading=options.kept("text_column"),
         lists_labels=annotation.lists_labels,
         owners=owners if (np.diff(owners) < 0).any() else None,
     )

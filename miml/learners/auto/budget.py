@@ -34,9 +34,9 @@ def labels_to_search(Y: Array) -> Array:
     return np.sort(np.argsort(-rarer_count, kind="stable")[:n_labels])
 
 
-def members_to_refit(Y: Array, has_groups: bool) -> int:
+def members_to_refit(Y: Array) -> int:
     """How many members can be fitted exactly to all of ``Y``."""
-    return max(1, int(min(_HELD_CELLS / Y.size, _REFITS / relative_cost(Y, has_groups))))
+    return max(1, int(min(_HELD_CELLS / Y.size, _REFITS / relative_cost(Y))))
 
 
 def members_to_fit_whole(X: Any, Y: Array, max_exact: int) -> int:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.metrics.pairwise import euclidean_distances
 
-from miml.core.bags import Array, Bags
+from miml.core.bags import Array, Bags, count_examples, sizes_of
 from miml.core.compiling import compiled
 from miml.geometry.distances import hausdorff_distances
 from miml.geometry.set_kernel import self_kernels, set_kernels
@@ -63,11 +63,14 @@ class Family:
         return np.exp(K.clip(min=_LEAST_EXPONENT, out=K), out=K)
 
 
-def all_families(X: Any) -> list[Family]:
+def all_families(X: Any, groups: Array | None = None) -> list[Family]:
     """Every scaling with every kind of kernel, for bags or for rows."""
     is_bags = isinstance(X, list)
     kinds = BAG_WIDTHS if is_bags else ROW_WIDTHS
-    scalings = fit_scalings(np.concatenate(X) if is_bags else X)
+    units = np.arange(count_examples(X)) if groups is None else groups
+    if is_bags:
+        X, units = np.concatenate(X), units.repeat(sizes_of(X))
+    scalings = fit_scalings(X, units)
     return [Family(scaling, kind, widths) for scaling in scalings for kind, widths in kinds.items()]
 
 

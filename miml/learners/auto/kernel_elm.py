@@ -4,7 +4,7 @@ from typing import Any, Self
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import expit, log_expit, logit
 from sklearn.utils.validation import check_is_fitted
 
 from miml.core.bags import (
@@ -82,6 +82,8 @@ class KernelELMCV(BagsOrRows):
     (array([0, 2, 2]), array([0, 2, 2]))
     """
 
+    binary_ = False  # whether it learnt two classes; a file of format 1 does not say
+
     def __init__(
         self,
         *,
@@ -122,13 +124,14 @@ class KernelELMCV(BagsOrRows):
         check_choice("label_correlation", self.label_correlation, (True, False))
         check_count("max_exact", self.max_exact, _LEAST_MAX_EXACT)
         _prepared.pop(self, None)
+        self.binary_ = not self.multilabel_ and Y.shape[1] == 2
         chosen = Selection(X, Y, groups, self.max_exact, self.random_state)
         self.approximations_ |= chosen.approximations
         watched = chosen.watched
         watched_rows = self.support_[watched]
         self._keep_examples(chosen, Y)
 
-        groups = of_rows(groups, watched)
+        groups = of_rows(chosen.groups, watched)
         targets = chosen.targets if groups is None else chosen.targets[watched]
         left_out = self._combine(chosen.members, Y[watched], targets, groups)
         X_watched = take(chosen.X, watched)
@@ -223,7 +226,9 @@ class KernelELMCV(BagsOrRows):
         scores = self._blended(self._thinned(X))
         if self.correction_ is not None:
             scores = corrected(scores, self.correction_)
-        return calibration.log_odds(scores, self.link_)
+        log_odds = calibration.log_odds(scores, self.link_)
+        # Of two classes, the difference of these is the log-odds of the second.
+        return log_expit(log_odds) if self.binary_ else log_odds
 
     def _cuts(self) -> Array:
         return logit(self.thresholds_)
@@ -233,7 +238,7 @@ class KernelELMCV(BagsOrRows):
 
         ``decision_function`` gives their log-odds.
         """
-        P = expit(self._checked_scores(X))
+        P = (np.exp if self.binary_ else expit)(self._checked_scores(X))
         return P if self.multilabel_ else P / P.sum(axis=1, keepdims=True)
 
     def instance_scores(self, X: Any) -> list[Array]:

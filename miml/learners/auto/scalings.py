@@ -5,16 +5,19 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from scipy.optimize import brentq
 from scipy.stats import rankdata
 from sklearn.preprocessing import normalize
 
 from miml.core.bags import Array, Bags, split_like
 from miml.core.compiling import compiled
+from miml.core.groups import group_sums
 from miml.geometry.kernels import centre_of, centred, total_variance
 
 _KNOTS = 256  # of a feature's distribution function
 _MAX_WHITENED = 1000  # features
 _WHITENING_RIDGE = 0.01  # keeps directions of almost no variance from being blown up
+_MAX_LEVERAGE = 0.1  # of an example on the whitening, on average
 _ROUNDING = 1e-12  # a spread below this share of the largest value is only rounding error
 _LEAST_SIZE_LIMIT = 16  # instances; no bag is thinned to fewer
 _GREATEST_SIZE_LIMIT = 1000  # instances; a larger bag is always thinned
@@ -45,15 +48,18 @@ class Scaling:
         return centred(_apply(self.name, self.tables, X), self.centre) / self.spread
 
 
-def fit_scalings(X: Any) -> list[Scaling]:
-    """The scalings that suit ``X``: sparse rows must stay sparse, and whitening needs many rows."""
+def fit_scalings(X: Any, units: Array) -> list[Scaling]:
+    """The scalings that suit ``X``: sparse rows must stay sparse, and whitening needs many rows.
+
+    ``units`` numbers the rows' bags or groups, which cross-validation holds out whole.
+    """
     tables_by_name: dict[str, tuple[Array, ...]] = {"raw": (), "root": ()}
     if sparse.issparse(X):
         tables_by_name["tf-idf"] = (inverse_frequencies(X),)
     else:
         tables_by_name["rank"] = _rank_tables(X)
         if 1 < X.shape[1] <= min(_MAX_WHITENED, len(X) / 2):
-            tables_by_name["whitened"] = _whitening_tables(X)
+            tables_by_name["whitened"] = _whitening_tables(X, units)
     scalings = []
     for name, tables in tables_by_name.items():
         mapped = _apply(name, tables, X)
@@ -73,15 +79,36 @@ def _rank_tables(X: Array) -> tuple[Array, Array]:
     return values, ranks
 
 
-def _whitening_tables(X: Array) -> tuple[Array, Array]:
+def _whitening_tables(X: Array, units: Array) -> tuple[Array, Array]:
     """The mean, and the matrix that standardises and decorrelates ``X - mean``."""
     mean = X.mean(axis=0)
     deviation = np.where(np.ptp(X, axis=0) > 0, X.std(axis=0), np.inf)  # drops constant features
     Z = (X - mean) / deviation
     values, vectors = np.linalg.eigh(Z.T @ Z / len(Z))
+    values = values.clip(min=0)
+    ridge = _whitening_ridge(values, group_sums(Z, units) @ vectors, units)
     # This root of the inverse turns the features least, which matters to the city-block distance.
-    inverse_root = (vectors / np.sqrt(values.clip(min=0) + _WHITENING_RIDGE)) @ vectors.T
+    inverse_root = (vectors / np.sqrt(values + ridge)) @ vectors.T
     return mean, inverse_root / deviation[:, None]
+
+
+def _whitening_ridge(variances: Array, unit_sums: Array, units: Array) -> float:
+    """Shrink the covariance until a bag or group has little leverage on it, on average.
+
+    Whitening pulls in the very examples that it is learnt from, each by its leverage. New ones are
+    then farther out than leave-one-out can see. ``unit_sums`` has, for each row, the sum of its
+    unit along the principal directions, whose ``variances`` are given.
+    """
+    sizes = np.bincount(units)
+    between_units = np.square(unit_sums / sizes[units, None]).mean(axis=0)
+
+    def excess(ridge: float) -> float:
+        leverage = (between_units / (variances + ridge)).sum() / np.count_nonzero(sizes)
+        return leverage - _MAX_LEVERAGE
+
+    if excess(_WHITENING_RIDGE) <= 0:
+        return _WHITENING_RIDGE
+    return brentq(excess, _WHITENING_RIDGE, len(variances) / _MAX_LEVERAGE)
 
 
 def _apply(name: str, tables: tuple[Array, ...], X: Any) -> Any:

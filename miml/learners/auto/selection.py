@@ -6,7 +6,7 @@ import numpy as np
 
 from miml.core.bags import Array, Bags, label_frequencies, take
 from miml.core.batching import require_memory, sample
-from miml.core.groups import of_rows
+from miml.core.groups import is_alone, of_rows
 from miml.core.progress import track
 from miml.learners.auto import blend, budget
 from miml.learners.auto.families import all_families
@@ -25,6 +25,8 @@ class Selection:
     members : list of Member
         Their weights apply to the examples at the positions ``kept``. Their held-out predictions
         are for those at ``watched``.
+    groups
+        Those that the held-out predictions left out whole; None if they left out single examples.
     X, targets
         What they were fitted to: perhaps thinned bags, and labels with their gaps filled.
     max_bag_size, instance_kernel
@@ -35,7 +37,7 @@ class Selection:
     def __init__(
         self, X: Any, Y: Array, groups: Array | None, max_exact: int, random_state: Any
     ) -> None:
-        self._groups = groups
+        self.groups = groups
         self._max_exact = max_exact
         self._random_state = random_state
         self.approximations: dict[str, str] = {}
@@ -74,9 +76,9 @@ class Selection:
         puts each label's frequency in its gaps, and the winners have to be fitted again.
         """
         X = take(self.X, rows)
-        groups = of_rows(self._groups, rows)
+        groups = of_rows(self.groups, rows)
         targets = np.where(np.isnan(Y), label_frequencies(Y), Y) if _has_scattered_gaps(Y) else Y
-        members = blend.try_all(all_families(X), X, targets, groups)
+        members = blend.try_all(all_families(X, groups), X, targets, groups)
         weights, _ = blend.weigh(members, Y, targets, groups)
         errors = np.array([np.nansum((member.fit.left_out - Y) ** 2) for member in members])
         if isinstance(X, list):
@@ -87,22 +89,26 @@ class Selection:
 
     def _refit_exactly(self) -> None:
         """Fit the winners to the labels as they are: all of them, and with their gaps."""
-        n_members = budget.members_to_refit(self.targets, self._groups is not None)
+        n_members = budget.members_to_refit(self.targets)
         if n_members < len(self.members):
             self.approximations["blend"] = f"{n_members} of {len(self.members)} members"
-        self.members = blend.refit(self.members[:n_members], self.X, self.targets, self._groups)
+        self.members = blend.refit(self.members[:n_members], self.X, self.targets, self.groups)
 
     def _fit_many(self, searched: Array) -> None:
         """Fit the first few members to all examples: whole if that is affordable, or else streamed.
 
-        Those fits can leave out one example but not a group, so groups are left out of the sample.
+        Those fits can leave out one example, but not a group. So they are judged on examples that
+        are in no group or, if most are in one, by leaving groups out of the ``searched`` sample.
         """
         self._fill_gaps()
-        self.members = self._fitted_whole() or self._streamed(searched)
-        if self._groups is not None:
+        alone = np.arange(len(self.targets))
+        if self.groups is not None and is_alone(self.groups).mean() >= 0.5:
+            alone, self.groups = np.flatnonzero(is_alone(self.groups)), None
+        self.members = self._fitted_whole(alone) or self._streamed(np.intersect1d(searched, alone))
+        if self.groups is not None:
             self.watched = searched
             X, Y = take(self.X, searched), self.targets[searched]
-            self.members = blend.judged_on(self.members, X, Y, self._groups[searched])
+            self.members = blend.judged_on(self.members, X, Y, self.groups[searched])
 
     def _fill_gaps(self) -> None:
         """Make targets with no gaps that equal the labels on average, for one shared factorisation.
@@ -118,14 +124,15 @@ class Selection:
         share_known = is_known.sum(axis=0).clip(min=1) / len(Y)
         self.targets = frequencies + np.nan_to_num(Y - frequencies) / share_known
 
-    def _fitted_whole(self) -> list[blend.Member]:
-        """Empty if that would cost too much."""
+    def _fitted_whole(self, candidates: Array) -> list[blend.Member]:
+        """Fit the best kernels exactly, or return [] if that exceeds the budget."""
         n = len(self.targets)
         n_members = budget.members_to_fit_whole(self.X, self.targets, self._max_exact)
         if not n_members:
             return []
         self.kept = np.arange(n)
-        self.watched = sample(n, max(self._max_exact, _FEWEST_WATCHED), self._random_state)
+        n_watched = max(self._max_exact, _FEWEST_WATCHED)
+        self.watched = candidates[sample(len(candidates), n_watched, self._random_state)]
         return blend.refit_whole(self.members[:n_members], self.X, self.targets, self.watched)
 
     def _streamed(self, searched: Array) -> list[blend.Member]:

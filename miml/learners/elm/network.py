@@ -36,6 +36,7 @@ class ELM(Learner):
         Seeds the hidden layer.
     """
 
+    _keeps_examples = False
     _takes_sparse = True
     _streams = True  # whether the output weights can be found from batches of H
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from miml.core.bags import Array, Bags, blocks, dense, join, sizes_of
+from miml.core.bags import Array, bag_sums, blocks, dense, join
 from miml.learners.auto.families import summaries
 from miml.learners.auto.scalings import inverse_frequencies, tf_idf
 
@@ -18,14 +18,10 @@ def pooled(X: Any) -> Any:
     """Rows as they are. A dense bag's mean, least and greatest values; a sparse bag's sum."""
     if not isinstance(X, list):
         return X
-    pool = _sums if sparse.issparse(X[0]) else summaries
+    if sparse.issparse(X[0]):
+        return bag_sums(X)
     runs = ([bag.astype(np.float64, copy=False) for bag in X[block]] for block in blocks(X))
-    return join([pool(bags) for bags in runs])
-
-
-def _sums(bags: Bags) -> sparse.csr_array:
-    owners = np.arange(len(bags)).repeat(sizes_of(bags))
-    return sparse.csr_array((np.ones(len(owners)), (owners, np.arange(len(owners))))) @ join(bags)
+    return join([summaries(bags) for bags in runs])
 
 
 class Scaler(NamedTuple):

@@ -39,6 +39,7 @@ class BPMLL(Learner):
     array([[1, 0]])
     """
 
+    _keeps_examples = False
     _ranks_labels = True
 
     def __init__(

@@ -4,8 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy import sparse
 
 from miml import AutoMIML, KernelELMCV, MIMLPool, metrics
+from miml.core.duplicates import group_duplicates
 from miml.core.groups import check_groups
 from miml.learners.auto.holding_out import deal, folds_to_run
 from miml.learners.everyday import forest
@@ -16,6 +18,7 @@ RNG = np.random.RandomState(0)
 GROUPS = RNG.permutation(np.arange(40).repeat(4))
 X = RNG.normal(size=(40, 30))[GROUPS] + 0.05 * RNG.normal(size=(160, 30))
 Y = (RNG.random((40, 3)) < 0.5)[GROUPS]
+COPIES = RNG.normal(size=(40, 30))[GROUPS]
 
 
 @pytest.mark.parametrize(
@@ -49,10 +52,12 @@ def test_groups_keep_a_large_fit_calibrated():
         assert P[in_bin].mean() == pytest.approx(truth[400:][in_bin].mean(), abs=0.06)
 
 
-def test_leaving_a_group_out_equals_fitting_without_it():
+@pytest.mark.parametrize("n_gappy", [1, 6])  # many labels with gaps share one inverse
+def test_leaving_a_group_out_equals_fitting_without_it(n_gappy):
     K = np.exp(X[:30] @ X[:30].T / 30)
-    T = Y[:30].astype(float)
-    T[::4, 0] = np.nan
+    T = np.tile(Y[:30], 3).astype(float)
+    for label in range(n_gappy):
+        T[label::7, label] = np.nan
     groups = np.r_[np.arange(8).repeat(3), np.arange(8, 14)]
     left_out = kernel_leave_one_out(K, T, 0.5, groups).left_out
     for group in range(14):
@@ -89,3 +94,35 @@ def test_a_giant_group_is_not_held_out():
 def test_trees_that_see_only_some_rows_do_not_judge_the_rest_of_their_groups(monkeypatch):
     monkeypatch.setattr(forest, "_MOST_ROWS", 60)
     assert metrics.auc(Y, Trees().fit(X, Y, groups=GROUPS)._held_out.log_odds) < 0.6
+
+
+@pytest.mark.parametrize(
+    ("model", "examples"),
+    [
+        (KernelELMCV(), COPIES),
+        (KernelELMCV(), sparse.csr_array(COPIES.clip(min=0))),
+        (KernelELMCV(max_exact=150), COPIES),
+        (MIMLPool(), [RNG.permutation(row.reshape(3, 10)) for row in COPIES]),
+        (AutoMIML(), COPIES),
+    ],
+    ids=["exact", "sparse", "large", "bags in any order", "auto"],
+)
+def test_duplicates_are_held_out_together_unasked(model, examples):
+    rows, log_odds = model.fit(examples, Y)._held_out
+    assert metrics.auc(Y[rows], log_odds) < 0.75
+
+
+def test_duplicates_join_groups_but_natural_repeats_do_not():
+    rows = np.random.RandomState(0).normal(size=(7, 4))[[0, 1, 2, 3, 4, 5, 6, 1]]
+    assert group_duplicates(rows[:7], None) is None
+    assert group_duplicates(rows, np.arange(8) // 2).tolist() == [0, 0, 1, 1, 2, 2, 0, 0]
+    indicators = np.hstack([np.eye(k)[RNG.randint(k, size=300)] for k in (2, 2, 3, 5)])
+    assert group_duplicates(indicators, None) is None
+    assert group_duplicates(RNG.randint(2, size=(150, 10)).repeat(2, axis=0), None).max() < 150
+
+
+def test_a_large_fit_with_a_few_duplicates_is_judged_on_the_other_examples():
+    rng = np.random.RandomState(0)
+    examples = rng.normal(size=(200, 5))[np.r_[:200, :20]]
+    rows, _ = KernelELMCV(max_exact=100).fit(examples, examples[:, :2] > 0)._held_out
+    assert rows.tolist() == list(range(20, 200))

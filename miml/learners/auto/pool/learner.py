@@ -19,6 +19,7 @@ from miml.core.bags import (
 from miml.core.parameters import check_choice
 from miml.learners.auto import calibration
 from miml.learners.auto.holding_out import HeldOut
+from miml.learners.auto.pool.features import Gaussian
 from miml.learners.auto.pool.pooling import POOLINGS
 from miml.learners.auto.pool.search import Search
 from miml.learners.auto.pool.task import Task
@@ -108,6 +109,10 @@ class MIMLPool(Learner):
             no group.
         """
         return self._learn(X, y, groups, instance_labels=instance_labels)
+
+    @property
+    def _keeps_examples(self) -> bool:
+        return any(isinstance(step, Gaussian) for step in self.features_.steps)
 
     def _check_input(self, X: Any, *, reset: bool) -> Bags:
         return check_bags_for(self, X, reset=reset, as_stored=True)
