@@ -111,7 +111,7 @@ def trial(seed):
     return records
 
 
-def main(n_sets=120, first_seed=0):
+def main(n_sets=102, first_seed=0):
     trials = Parallel(-1)(delayed(trial)(first_seed + i) for i in range(n_sets))
     rows = pd.DataFrame([record for records in trials for record in records])
     verdicts = rows[rows.target == TARGETS[0]].groupby("kind")

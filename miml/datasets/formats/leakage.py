@@ -70,9 +70,7 @@ def _identifier(data: Dataset, nominal: Collection[str]) -> str | None:
     examples = data.X[:_MAX_EXAMPLES]
     if isinstance(examples, list):
         n_rows = sizes_of(data.X).sum()
-        first, last = (
-            np.array([bag[row, columns] for bag in examples]) for row in (0, -1)
-        )
+        first, last = (np.array([bag[row, columns] for bag in examples]) for row in (0, -1))
     else:
         n_rows = len(data.Y)
         first = last = dense(examples[:, columns])
