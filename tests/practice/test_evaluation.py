@@ -1,5 +1,8 @@
 """Intervals, the estimate and calls at a precision, against formulas and against fresh data."""
 
+import runpy
+from pathlib import Path
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -111,3 +114,15 @@ def test_the_precision_curve_by_hand():
     expected = [[9, 1, 1 / 3], [8, 1 / 2, 1 / 3], [7, 2 / 3, 2 / 3], [1, 3 / 5, 1]]
     assert_allclose(curve[:, [0, 1, 3]], expected)
     assert (curve[:, 2] < curve[:, 1]).all()
+
+
+def test_a_trial_of_the_study_of_promises():
+    """docs/your-data.md has the whole study. This is its smallest data set."""
+    study = runpy.run_path(Path(__file__).with_name("promises.py"))
+    Y, scores = np.array([[1, 0, 1, 0, 0, 1]]), np.array([[6, 5, 4, 3, 2, 1]])
+    assert study["best_recall"](Y, scores, 0.6) == 2 / 3
+    records = study["trial"](9)
+    assert not records[0]["useful when shuffled"]
+    offered = [each for each in records if "precision" in each]
+    assert offered
+    assert all(each["precision"] >= each["target"] for each in offered)
