@@ -26,7 +26,6 @@ from sklearn.utils import check_random_state
 
 from miml.core.bags import Array, check_labels
 from miml.core.parameters import check_choice
-from miml.core.released import former_sign
 
 __all__ = [
     "auc",
@@ -324,14 +323,18 @@ UNDER_TIE_RULES = {
 }
 
 
+# The direction of every metric, and of a study's other columns.
+_LARGER_IS_BETTER = {
+    **{name: each.larger_is_better for name, each in (STUDIED | PROTEIN | UNDER_TIE_RULES).items()},
+    **dict.fromkeys(("accuracy", "bag_auc", "instance_auc", "instance_accuracy"), True),
+    **dict.fromkeys(("fit_seconds", "predict_seconds"), False),
+}
+
+
 def sign(name: str) -> int:
-    """+1 if larger values of the metric (or of a result column) are better, and otherwise −1."""
-    declared = STUDIED | PROTEIN | UNDER_TIE_RULES
-    if name == "accuracy":  # of a single label, or of exclusive classes
-        return 1
-    if name not in declared:
-        return former_sign(name)
-    return 1 if declared[name].larger_is_better else -1
+    """Return +1 if larger values of a metric or a result column are better, and otherwise −1."""
+    check_choice("The metric", name, _LARGER_IS_BETTER)
+    return 1 if _LARGER_IS_BETTER[name] else -1
 
 
 def is_rankable(Y: Array) -> Array:

@@ -13,14 +13,14 @@ from scipy import sparse
 from sklearn.utils import get_tags
 
 from miml import datasets, load_model, save_model
-from miml.learners import base
-from miml.learners.base import exported_learners, seed_parameters
+from miml.learners import LEARNERS, base
+from miml.learners.base import seed_parameters
 
 DATA = {
     "bags": datasets.make_bags(60, noise=1.5, random_state=0),
     "rows": datasets.make_rows(60, random_state=0),
 }
-CASES = [(name, unit) for name, kind in exported_learners().items() for unit in kind._takes]
+CASES = [(name, unit) for name, kind in LEARNERS.items() for unit in kind._takes]
 REFIT = """
 import pickle, sys
 from pathlib import Path
@@ -32,7 +32,7 @@ file.write_bytes(pickle.dumps([m.fit(X, Y).decision_function(X) for m, X, Y in c
 
 def example(name, unit):
     """An unfitted, seeded learner, and data that it takes."""
-    model = exported_learners()[name]()
+    model = LEARNERS[name]()
     model.set_params(**dict.fromkeys(seed_parameters(model), 0))
     data = DATA[unit]
     is_multi_label = get_tags(model).classifier_tags.multi_label

@@ -150,3 +150,9 @@ def test_a_prediction_may_be_unknown_only_where_the_truth_is():
     assert (metrics.hamming_loss(Y, Y), metrics.f1(Y, Y)) == (0, 1)
     with pytest.raises(ValueError, match="predicted holds NaN"):
         metrics.f1(np.eye(2), Y)
+
+
+def test_only_a_known_metric_has_a_direction():
+    assert [metrics.sign(name) for name in ("bag_auc", "coverage", "fit_seconds")] == [1, -1, -1]
+    with pytest.raises(ValueError, match="got 'f2'"):
+        metrics.sign("f2")

@@ -15,7 +15,7 @@ import pytest
 import yaml
 from packaging.requirements import Requirement
 
-from miml.learners.base import exported_learners
+from miml.learners import ESTIMATORS
 from miml.notebook.plots import what_to_see
 from miml.study.paths import NOTEBOOKS, RESULTS, ROOT
 
@@ -33,13 +33,6 @@ def test_committed_notebooks_are_executed_and_parameterised(path):
     stores = re.search(r"experiment\.(compare|measure|conclude)", source)
     assert tags == ["parameters", "verify"] if stores else tags == ["parameters"]
     assert "not the stored ones" not in str(cells)
-
-
-@pytest.mark.parametrize("path", sorted(NOTEBOOKS.glob("*.ipynb")), ids=lambda path: path.stem)
-def test_cells_are_short(path):
-    for cell in nbformat.read(path, 4).cells:
-        is_logic = cell.cell_type == "code" and "parameters" not in cell.metadata.get("tags", ())
-        assert not is_logic or len(cell.source.splitlines()) <= 25, cell.source
 
 
 def test_every_numbered_table_and_figure_is_regenerated():
@@ -87,11 +80,12 @@ def test_conda_and_the_lock_file_follow_pyproject():
 
 LAYERS = {  # what each part may import, besides itself and all that those may import
     "core": [],
+    "migrations": [],
     "geometry": ["core"],
     "solvers": ["core"],
     "metrics": ["core"],
     "stats": ["solvers"],
-    "datasets": ["core"],
+    "datasets": ["core", "migrations"],
     "learners": ["geometry", "solvers", "metrics"],
     "practice": ["learners", "datasets"],
     "study": ["learners", "datasets", "stats"],
@@ -136,7 +130,7 @@ def test_the_public_names_are_those_of_the_manual():
         exported = {name for name in import_module(module).__all__ if f"miml.{name}" not in rows}
         listed = set(re.findall(r"`(\w+)`", names))
         assert listed <= exported, module
-        assert exported - listed <= set(exported_learners()), module  # those may come and go
+        assert exported - listed <= set(ESTIMATORS), module  # those may come and go
 
 
 @pytest.mark.parametrize("module", PUBLIC)

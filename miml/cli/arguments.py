@@ -10,44 +10,14 @@ from typing import Any
 
 from sklearn.utils import get_tags
 
-from miml.learners.base import exported_learners
+from miml.cli import commands
+from miml.datasets.options import FEATURES, LABELS, LAYOUT, OPTIONS, options_about, takes_names
+from miml.learners import LEARNERS
 
 _DATA_HELP = (
     "a table (CSV, TSV, xlsx or Parquet), a folder with a file for each bag, or an ARFF, MATLAB, "
     "LIBSVM or >ID file; book.xlsx#name names a sheet"
 )
-# The options of ``read``: first those that any file may need, and then those for training.
-_LAYOUT_HELP = {
-    "id_column": "the bag's id (default: the column that both files share, or bag_id, bag or id)",
-    "text_column": "a column of raw text, whose words are then the features",
-    "header": "the table has no header; its columns are named 1, 2, ...",
-    "data_variable": "the array of features in a MATLAB, .npz or .h5 file",
-    "decimal": "the decimal mark, . or , if the file leaves it in doubt",
-    "encoding": "the text encoding, if it is not UTF-8, UTF-16 or Windows-1252",
-}
-_LABELS_HELP = {
-    "label_columns": "0/1 columns, or one that lists labels as A|B; * is a wildcard (default: all "
-    "of the label file, or columns named labels, tags or label_...)",
-    "label_separator": "what separates the labels of a list, if the file leaves it in doubt",
-    "label_variable": "the labels in a MATLAB file",
-    "label_names": "a file of names, one to a line, for labels that the data only numbers",
-    "instance_label_column": "the label or labels that each row stands for, where that is known",
-    "unlisted": "what an empty cell of labels means, and an id that the label file lacks "
-    "(default: as in training; fit asks if the file leaves it in doubt)",
-    "extra_labels": "what to do with the labels of ids that DATA lacks (default: error)",
-    "group_column": "a column of groups, such as patients, which are held out together in tuning, "
-    "calibration and the estimate, and count as one in intervals",
-    "ignore_columns": "columns that are neither features nor labels",
-}
-_FEATURES_HELP = {
-    "feature_columns": "the features (default: all other columns, but one that looks like an id, "
-    "a group or a copy of the labels is asked about); '*' takes them all",
-    "nominal_columns": "features that are categories although they hold numbers",
-}
-READING = (*_LAYOUT_HELP, *_LABELS_HELP, *_FEATURES_HELP)
-RULES = ("top_k", "threshold", "precision")
-
-_CHOICES = {"unlisted": ("unknown", "absent"), "extra_labels": ("error", "ignore")}
 _SHORTER_FLAGS = {"n_folds": "--folds"}
 _WORDS = {"true": True, "false": False, "none": None}
 
@@ -61,10 +31,10 @@ def parser() -> argparse.ArgumentParser:
     """The parser of the whole command."""
     whole = argparse.ArgumentParser(prog="miml", description="The miml research compendium.")
     whole.add_argument("--version", action="version", version=version("miml-compendium"))
-    commands = whole.add_subparsers(dest="command", required=True)
+    subparsers = whole.add_subparsers(dest="command", required=True)
     for name, summary, add_arguments in _commands():
         description = f"{summary.capitalize()}."
-        add_arguments(commands.add_parser(name, help=summary, description=description))
+        add_arguments(subparsers.add_parser(name, help=summary, description=description))
     return whole
 
 
@@ -92,6 +62,7 @@ def _commands() -> list[tuple[str, str, Callable[[argparse.ArgumentParser], None
 
 
 def _add_fit(command: argparse.ArgumentParser) -> None:
+    command.set_defaults(run=commands.fit)
     command.epilog = (
         "A table has one row to an instance. Rows that share an id are a bag. A list of labels "
         "counts those that it does not name as absent; --unlisted says what an empty cell means, "
@@ -143,10 +114,11 @@ def _add_fit(command: argparse.ArgumentParser) -> None:
         help="the data is in order, such as that of time: hold out stretches of it",
     )
     command.add_argument("--seed", type=int, default=0, metavar="N", help="default: 0")
-    _add_reading(command, _LAYOUT_HELP | _LABELS_HELP | _FEATURES_HELP)
+    _add_reading(command, LAYOUT, LABELS, FEATURES)
 
 
 def _add_evaluate(command: argparse.ArgumentParser) -> None:
+    command.set_defaults(run=commands.evaluate)
     command.epilog = (
         "Labels and groups are looked for as in training, unless a flag says otherwise. Example: "
         "miml evaluate proteins.miml test.csv --labels test_terms.csv"
@@ -160,10 +132,11 @@ def _add_evaluate(command: argparse.ArgumentParser) -> None:
         help="CSV, Parquet or xlsx file for every score; - for standard output",
     )
     _add_rules(command)
-    _add_reading(command, _LAYOUT_HELP | _LABELS_HELP)
+    _add_reading(command, LAYOUT, LABELS)
 
 
 def _add_predict(command: argparse.ArgumentParser) -> None:
+    command.set_defaults(run=commands.predict)
     command.epilog = (
         "Features are matched by name; other columns are ignored. The output has each id, its "
         "predicted labels as A|B, and a column for each label: its probability, or its score if "
@@ -191,8 +164,7 @@ def _add_predict(command: argparse.ArgumentParser) -> None:
         help="also write a line for each instance: its bag, its number there, and its scores",
     )
     _add_rules(command)
-    as_trained = {"id_column": "the bag's id (default: the column of that name in training)"}
-    _add_reading(command, _LAYOUT_HELP | as_trained)
+    _add_reading(command, LAYOUT)
 
 
 def _add_model(command: argparse.ArgumentParser) -> None:
@@ -217,23 +189,21 @@ def _add_rules(command: argparse.ArgumentParser) -> None:
     )
 
 
-def _add_reading(command: argparse.ArgumentParser, helps: dict[str, str]) -> None:
-    """Add a flag for each option of ``read`` that ``helps`` describes."""
+def _add_reading(command: argparse.ArgumentParser, *subjects: str) -> None:
+    """Add a flag for each option of ``read`` on these subjects."""
     group = command.add_argument_group("reading DATA")
-    for name, text in helps.items():
+    for name in options_about(*subjects):
+        text, choices = OPTIONS[name].help, OPTIONS[name].choices
         if name == "header":
             group.add_argument(
                 "--no-header", dest=name, action="store_const", const=False, help=text
             )
-        elif name in _CHOICES:
-            group.add_argument(flag(name), choices=_CHOICES[name], help=text)
-        elif name.endswith(("_columns", "_variable")):
+        elif choices:
+            group.add_argument(flag(name), choices=choices, help=text)
+        elif takes_names(name):
             group.add_argument(flag(name), metavar="NAME", help=text, nargs="+", action="extend")
-        elif name.endswith("_column"):
-            group.add_argument(flag(name), metavar="NAME", help=text)
         else:
-            metavar = "FILE" if name == "label_names" else "TEXT"
-            group.add_argument(flag(name), metavar=metavar, help=text)
+            group.add_argument(flag(name), metavar=name.split("_")[-1].upper(), help=text)
 
 
 def _setting(text: str) -> tuple[str, Any]:
@@ -251,12 +221,13 @@ def _learners_for(unit: str) -> list[str]:
     """The names of the multi-label learners that take ``"bags"``, or ``"rows"``."""
     return sorted(
         name
-        for name, learner in exported_learners().items()
+        for name, learner in LEARNERS.items()
         if unit in learner._takes and get_tags(learner()).classifier_tags.multi_label
     )
 
 
 def _add_reproduce(command: argparse.ArgumentParser) -> None:
+    command.set_defaults(run=commands.reproduce, helps=helps)
     command.add_argument(
         "--profile",
         choices=("quick", "stored", "paper"),

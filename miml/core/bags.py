@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
+from sklearn import get_config
 
 Array: TypeAlias = NDArray[Any]
 Bags: TypeAlias = list[Array]
@@ -68,7 +69,8 @@ def check_bags(
     if any(map(sparse.issparse, checked)):
         checked = [_as_csr(bag) for bag in checked]
     _check_widths(checked, n_features, name)
-    _check_values(checked, allow_nan, name)
+    if not get_config()["assume_finite"]:  # scikit-learn's switch for input that was checked
+        _check_values(checked, allow_nan, name)
     return checked
 
 

@@ -6,9 +6,9 @@ import re
 import shutil
 import sys
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from itertools import chain, count
+from itertools import chain, count, product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -154,6 +154,18 @@ def check_writable(path: Path) -> None:
             Path(trial, path.name).touch()
     except OSError as error:
         raise OSError(f"{path} cannot be written: {error.strerror}.") from None
+
+
+def refuse_overwriting(
+    inputs: Iterable[str | Path | None], outputs: Iterable[Path], what: str = "The output"
+) -> None:
+    """Raise FileExistsError if one of the ``outputs`` is one of the ``inputs``, by any name."""
+    names = [str(given) for given in inputs if given]
+    names += [name.rpartition("#")[0] for name in names]  # book.xlsx#sheet
+    files = [path for path in map(os.path.expanduser, names) if os.path.isfile(path)]
+    for output, path in product(outputs, files):
+        if output.is_file() and output.samefile(path):
+            raise FileExistsError(f"{what} would overwrite the input {path}. Write elsewhere.")
 
 
 def digest_of(path: Path) -> str:

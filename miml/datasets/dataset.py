@@ -101,10 +101,6 @@ class Dataset:
         Y[: self.n_train][~self.masks[labelled]] = np.nan
         return replace(self, Y=Y, name=f"{self.name}, {labelled:.0%} labelled", masks={})
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        """Restore a pickle, which may be from before the last fields were added."""
-        vars(self).update({"masks": {}, "reading": {}} | state)
-
     def __repr__(self) -> str:
         unit = "bags" if isinstance(self.X, list) else "rows"
         sizes = f"{len(self.feature_names)} features, {len(self.label_names)} labels"

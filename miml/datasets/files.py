@@ -1,22 +1,18 @@
 """Finding a benchmark file: in ``$MIML_DATA``, then in the cache, then by download."""
 
-import hashlib
 import os
-import time
 from pathlib import Path
-from typing import NamedTuple
-from urllib.parse import urlsplit
+from typing import Any, NamedTuple
 
 from platformdirs import user_cache_path
+from tqdm import tqdm
 
-from miml.core.files import replacing
+from miml.core.files import digest_of, replacing
 
 _TIMEOUTS = (10, 60)  # seconds to connect, and of silence after that
-_PAUSES = (1, 4)  # seconds before the second try, and the third
-_BUSY = 429  # the one HTTP status below 500 that may pass
-_SULK = 300  # seconds for which a host that never answered is not tried again
-
-_unanswered: dict[str, float] = {}  # by host: when
+_RETRIES = 2  # of a request that the server leaves unanswered, or refuses for the time being
+_BACKOFF = 2.0  # seconds
+_PASSING_STATUSES = (429, 500, 502, 503, 504)
 
 
 class _DownloadFailed(Exception):
@@ -64,56 +60,42 @@ def locate(file: File, download: bool = True) -> Path:
 
 
 def _download(file: File, target: Path) -> None:
-    """Save the file whole or not at all. What may be a passing fault is tried again."""
+    """Save the file whole or not at all."""
     import requests  # slow to import
+    from urllib3 import Retry
 
-    host = urlsplit(file.url).netloc
-    if time.monotonic() < _unanswered.get(host, -_SULK) + _SULK:
-        raise _DownloadFailed(f"{host} does not answer")
-    for pause in (*_PAUSES, None):
-        try:
-            return _download_once(file, target)
-        except requests.HTTPError as error:
-            status = error.response.status_code
-            cause = f"the server answered {status} {error.response.reason}"
-            may_pass = status >= 500 or status == _BUSY
-        except requests.ConnectTimeout:
-            _unanswered[host] = time.monotonic()
-            cause, may_pass = f"{host} does not answer", False
-        except requests.RequestException as error:
-            never_connected = hasattr(next(iter(error.args), None), "reason")
-            cause = (
-                f"{host} cannot be reached"
-                if never_connected
-                else f"the download broke off ({error})"
-            )
-            may_pass = not never_connected
-        except OSError as error:
-            cause, may_pass = f"it cannot be saved ({error})", False
-        if pause is None or not may_pass:
-            raise _DownloadFailed(cause)
-        time.sleep(pause)
+    retry = Retry(
+        _RETRIES,
+        connect=0,
+        status_forcelist=_PASSING_STATUSES,
+        backoff_factor=_BACKOFF,
+        raise_on_status=False,
+        respect_retry_after_header=False,  # it may ask for hours
+    )
+    try:
+        with requests.Session() as session:
+            session.mount(file.url, requests.adapters.HTTPAdapter(max_retries=retry))
+            response = session.get(file.url, stream=True, timeout=_TIMEOUTS)
+            if not response.ok:
+                raise _DownloadFailed(f"the server answered {response.status_code}")
+            _save(response, file, target)
+    except OSError as error:  # as all errors of requests are
+        raise _DownloadFailed(f"its download failed ({error})") from None
 
 
-def _download_once(file: File, target: Path) -> None:
-    import requests
-    from tqdm import tqdm
-
-    digest = hashlib.sha256()
-    with requests.get(file.url, stream=True, timeout=_TIMEOUTS) as response:
-        response.raise_for_status()
-        size = int(response.headers.get("content-length", 0)) or None
-        bar = tqdm(desc=file.path, total=size, unit="B", unit_scale=True, delay=2)
-        with replacing(target) as draft, bar, draft.open("wb") as saved:
+def _save(response: Any, file: File, target: Path) -> None:
+    size = int(response.headers.get("content-length", 0)) or None
+    bar = tqdm(desc=file.path, total=size, unit="B", unit_scale=True, delay=2)
+    with replacing(target) as draft, bar:
+        with draft.open("wb") as saved:
             for chunk in response.iter_content(2**16):
-                digest.update(chunk)
                 bar.update(saved.write(chunk))
-            if digest.hexdigest() != file.sha256:
-                raise _DownloadFailed("the download had the wrong checksum")
+        if digest_of(draft) != file.sha256:
+            raise _DownloadFailed("the download had the wrong checksum")
 
 
 def _check_content(path: Path, file: File) -> None:
-    found = hashlib.sha256(path.read_bytes()).hexdigest()
+    found = digest_of(path)
     if found != file.sha256:
         raise ValueError(
             f"{path} is corrupt or another version: its SHA-256 is {found}, not "

@@ -1,17 +1,19 @@
-"""``read``: recognise a file by its content, and hand it to the reader of its format."""
+"""``read``: recognise and parse the files, interpret their columns, and check the result."""
 
 import re
 from dataclasses import replace
+from inspect import Parameter, cleandoc, signature
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from miml.datasets.dataset import Dataset
 from miml.datasets.formats import folder, leakage, signs
-from miml.datasets.formats.columns import Names, matcher, present
+from miml.datasets.formats.arff import parse
+from miml.datasets.formats.columns import matcher, present
 from miml.datasets.formats.delimited import NoHeader, TextSheet
 from miml.datasets.formats.excel import read_worksheet
 from miml.datasets.formats.label_file import keyed_labels
@@ -24,7 +26,15 @@ from miml.datasets.formats.proteins import read_proteins
 from miml.datasets.formats.sheet import Sheet, Stack
 from miml.datasets.formats.tabular import read_table
 from miml.datasets.formats.text import plain_name, read_utf8
-from miml.datasets.options import ABOUT_LABELS, Options
+from miml.datasets.options import (
+    LABEL_TABLE,
+    LABELS,
+    LAYOUT,
+    OPTIONS,
+    Options,
+    options_about,
+    takes_names,
+)
 from miml.datasets.wording import option
 
 Source: TypeAlias = str | PathLike[str] | pd.DataFrame
@@ -35,16 +45,6 @@ _LABEL_FORMATS = {
     "array": {"table"},
     "ARFF": {"XML"},
     "protein": {"protein", "table"},
-}
-# The options that only some formats can use. A table of labels brings its own.
-_OF_LABEL_TABLES = {"id_column", "label_columns", "ignore_columns", "group_column", "header"}
-_OF_ARRAYS = {"feature_columns", "ignore_columns", "data_variable"}
-_OF_TABLES = {"feature_columns", "nominal_columns", "text_column", "instance_label_column"}
-_USABLE = {
-    "table": _OF_LABEL_TABLES | _OF_TABLES,
-    "ARFF": (_OF_LABEL_TABLES - {"header"}) | {"feature_columns", "instance_label_column"},
-    "MATLAB": _OF_ARRAYS | {"label_variable"},
-    "array": _OF_ARRAYS,
 }
 _FILE_COLUMN = "file name"  # holds the ids of a folder of tables
 
@@ -57,28 +57,7 @@ _WORKBOOK_AND_SHEET = re.compile(r"(?i)(.*\.xls[xm])#(.*)")
 _HEAD_BYTES = 100_000  # of a text file, from which its format is judged
 
 
-def read(
-    source: Source,
-    labels: Source | None = None,
-    *,
-    id_column: str | None = None,
-    label_columns: Names = None,
-    feature_columns: Names = None,
-    nominal_columns: Names = None,
-    ignore_columns: Names = None,
-    group_column: str | None = None,
-    label_separator: str | None = None,
-    decimal: str | None = None,
-    encoding: str | None = None,
-    header: bool = True,
-    text_column: str | None = None,
-    instance_label_column: str | None = None,
-    extra_labels: str = "error",
-    unlisted: str | None = None,
-    label_names: PathLike[str] | Names = None,
-    data_variable: Names = None,
-    label_variable: Names = None,
-) -> Dataset:
+def read(source: Source, labels: Source | None = None, **options: Any) -> Dataset:
     """Read your own data: a table, raw text, a folder of bags, ARFF, MATLAB, LIBSVM or ``>ID``.
 
     A table has one row to an instance. Rows that share an id are a bag; if none do, the result
@@ -93,38 +72,7 @@ def read(
         a file for each bag, named by its id. Text files may be compressed with gzip.
     labels : path or DataFrame, optional
         A second file, keyed by id; a bag that it lacks is unlabelled. For ARFF, Mulan's XML file.
-    id_column : str, optional
-        By default the one column that both files share, or one named ``bag_id``, ``bag`` or ``id``.
-    label_columns : str or list of str, optional
-        Several 0/1 columns, or one that lists labels as ``A|B``, where those not listed count as
-        absent. An empty cell is unknown. By default all other columns of the second file, or those
-        named ``labels``, ``tags`` or ``label_…``. In any list of columns, ``*`` is a wildcard.
-    feature_columns, ignore_columns : str or list of str, optional
-        By default every remaining column is a feature, but one that looks like an id, a group, a
-        running number or a copy of the labels is an error. ``feature_columns`` overrules that.
-    nominal_columns : str or list of str, optional
-        Features that are categories although they hold numbers. Columns of words always are.
-    group_column : str, optional
-        Bags of one group, such as a patient or a protein family, stay in one fold.
-    label_separator, decimal, encoding : str, optional
-        Needed only if the file leaves them in doubt.
-    header : bool
-        False for a table without one. Its columns are then named 1, 2, ….
-    text_column : str, optional
-        A column of raw text. Its words are counted, and are the features.
-    instance_label_column : str, optional
-        The label or labels that each row stands for, or ``-`` or an empty cell. If there are no
-        other labels, a bag has those of its rows.
-    extra_labels : {"error", "ignore"}
-        What to do with the labels of ids that the data lacks.
-    unlisted : {"unknown", "absent"}, optional
-        What an empty cell of labels means, and an id that the label file lacks. By default they
-        are NaN, and :func:`miml.fit_model` asks if the file leaves their meaning in doubt.
-    label_names : path or list of str, optional
-        Names for labels that the data only numbers; in a file, one to a line.
-    data_variable, label_variable : str or list of str, optional
-        The MATLAB variables to use; several are joined in turn. The first also names the array in
-        ``.npz`` and ``.h5`` files.
+    {options}
 
     Examples
     --------
@@ -133,94 +81,149 @@ def read(
     >>> data.ids, data.label_names, data.Y.tolist()
     (['007', '008'], ['jay', 'wren'], [[1.0, 1.0], [nan, nan]])
     """
-    options = {name: value for name, value in locals().items() if name not in ("source", "labels")}
-    return read_with(source, labels, Options(**options))
-
-
-def read_with(source: Source, labels: Source | None, options: Options) -> Dataset:
-    """:func:`read`, with its keyword arguments in one object."""
-    place = "the frame" if isinstance(source, pd.DataFrame) else str(source)
-    if isinstance(source, str | PathLike) and Path(source).expanduser().is_dir():
-        kind, data_file = _open_folder(Path(source).expanduser(), labels, options)
-    else:
-        kind, data_file = _open(source, place, options)
-    label_kind, label_file = (
-        (None, None) if labels is None else _open_labels(labels, data_file, options)
-    )
-    _check_fit(place, kind, label_kind, options)
-
-    if isinstance(data_file, Stack):
-        data = _read_stack(data_file, label_file, options)
-    elif kind == "table":
-        data = read_table(data_file, label_file, options)
-    elif kind == "ARFF":
-        data = read_arff(data_file, label_file, options)
-    elif kind == "LIBSVM":
-        content = read_utf8(data_file, options.encoding)
-        data = read_libsvm(content, data_file, list(options.feature_columns or ()))
-    else:
-        data = _read_arrays(kind, data_file, label_file, place, options)
-    if options.label_names is not None:
-        data = with_label_names(data, options.label_names, options.encoding)
-    if options.unlisted == "absent":
-        data.Y = np.nan_to_num(data.Y)
-        data.lists_labels = True
-    layout = "ignore_columns", "decimal", "encoding", "header"
-    data.reading = options.kept(*ABOUT_LABELS, *layout) | data.reading
-    if "table" in (kind, label_kind):  # other formats have a sign of their own for "unknown"
-        data.reading["unlisted"] = options.unlisted
-    if data.id_name is None and label_kind == "table" and options.id_column:
-        data.reading["label_id_column"] = options.id_column
-    data.name = "data" if isinstance(source, pd.DataFrame) else plain_name(Path(source)).stem
-    if not options.for_model:
-        signs.warn_of_unique_labels(data, place)
-        if not options.feature_columns:
-            leakage.refuse_leaks(
-                data, place, set(present(options.nominal_columns, data.feature_names))
-            )
+    given = Options(**options)
+    files = open_files(source, labels, given)
+    _refuse_unusable(files, given)
+    data = to_dataset(files, given)
+    signs.warn_of_unique_labels(data, files.place)
+    if not given.feature_columns:
+        nominal = present(given.nominal_columns, data.feature_names)
+        leakage.refuse_leaks(data, files.place, set(nominal))
     return data
 
 
-def _check_fit(place: str, kind: str, label_kind: str | None, options: Options) -> None:
-    """Refuse two files that do not go together, and options that mean nothing for them."""
+def _describe_options(function: Any) -> None:
+    """Put each option into the signature and the docstring of ``function``."""
+    *parameters, _ = signature(function).parameters.values()
+    entries = []
+    for name, declared in OPTIONS.items():
+        parameters.append(Parameter(name, Parameter.KEYWORD_ONLY, default=declared.default))
+        kind = "str or list of str" if takes_names(name) else "str"
+        if declared.choices:
+            kind = f"{{{', '.join(map(repr, declared.choices))}}}"
+        entries.append(f"{name} : {kind}, optional\n    {declared.help}")
+    function.__signature__ = signature(function).replace(parameters=parameters)
+    function.__doc__ = cleandoc(function.__doc__ or "").replace("{options}", "\n".join(entries))
+
+
+_describe_options(read)
+
+
+class Files(NamedTuple):
+    """A data file and perhaps a label file, parsed but not yet interpreted.
+
+    ``content`` is a Sheet for a table, an Arff, the bytes of a LIBSVM file, or else a Dataset of
+    unnamed features. ``labels`` is a Sheet for a table, or else a path.
+    """
+
+    name: str  # for the data set
+    place: str  # for messages
+    format: str
+    content: Any
+    labels: Any
+
+    @property
+    def columns(self) -> list[str]:
+        """The names of the data's columns."""
+        if self.format == "table":
+            return self.content.header
+        if self.format == "ARFF":
+            return [each.name for each in self.content.attributes + self.content.inner]
+        return [] if self.format == "LIBSVM" else self.content.feature_names
+
+    @property
+    def label_columns(self) -> list[str]:
+        """The names of the label file's columns, if it is a table."""
+        return self.labels.header if isinstance(self.labels, Sheet) else []
+
+
+def open_files(source: Source, labels: Source | None, options: Options) -> Files:
+    """Recognise the formats of the files, and parse them."""
+    is_frame = isinstance(source, pd.DataFrame)
+    place = "the frame" if is_frame else str(source)
+    if isinstance(source, str | PathLike) and Path(source).expanduser().is_dir():
+        kind, content = _open_folder(Path(source).expanduser(), labels, options)
+    else:
+        kind, content = _open(source, place, options)
+    label_kind, label_file = "", None
+    if labels is not None:
+        label_kind, label_file = _open_labels(labels, content, options)
+
     if kind == "XML":
         raise ValueError(
             f"{place} is XML. Give the ARFF file first, and this one in {option('labels')}."
         )
     if label_kind and label_kind not in _LABEL_FORMATS.get(kind, ()):
         raise ValueError(f"{place} ({kind}) cannot take its labels from a {label_kind} file.")
-    usable = _USABLE.get(kind, set()) | (_OF_LABEL_TABLES if label_kind == "table" else set())
-    unusable = options.kept(*sorted(set().union(*_USABLE.values()) - usable))
-    if unusable and not options.for_model:
-        name = next(iter(unusable)).replace("header", "no_header")
-        raise ValueError(f"{option(name)} does not apply to {place}, whose format is {kind}.")
 
-
-def _read_arrays(
-    kind: str, data_file: Any, label_file: Any, place: str, options: Options
-) -> Dataset:
-    """Data whose features have no names, perhaps with a table of labels."""
-    has_table = isinstance(label_file, Sheet)
-    if kind == "MATLAB":
-        data = read_matlab(data_file, options)
+    if kind == "ARFF":
+        content = parse(content, options.encoding)
+    elif kind == "LIBSVM":
+        content = read_utf8(content, options.encoding)
+    elif kind == "MATLAB":
+        content = read_matlab(content, options)
     elif kind == "array":
-        data = folder.read_arrays(data_file, next(iter(options.data_variable or ()), None))
+        content = folder.read_arrays(content, next(iter(options.data_variable or ()), None))
+    elif kind == "protein":
+        own_labels = label_file if label_kind == "protein" else None
+        content = read_proteins(content, own_labels, options.encoding)
+    name = "data" if is_frame else plain_name(Path(source)).stem
+    return Files(name, place, kind, content, label_file)
+
+
+def _refuse_unusable(files: Files, options: Options) -> None:
+    """Refuse an option that means nothing for the formats of these files."""
+    formats = {files.format, LABEL_TABLE} if files.label_columns else {files.format}
+    for name in sorted(options.kept(*OPTIONS)):
+        if OPTIONS[name].formats and formats.isdisjoint(OPTIONS[name].formats):
+            spelt = option(name.replace("header", "no_header"))
+            raise ValueError(
+                f"{spelt} does not apply to {files.place}, whose format is {files.format}."
+            )
+
+
+def to_dataset(files: Files, options: Options) -> Dataset:
+    """Interpret parsed files: find their ids, features, labels and groups, and gather the bags."""
+    if isinstance(files.content, Stack):
+        data = _read_stack(files.content, files.labels, options)
+    elif files.format == "table":
+        data = read_table(files.content, files.labels, options)
+    elif files.format == "ARFF":
+        data = read_arff(files.content, files.labels, options)
+    elif files.format == "LIBSVM":
+        data = read_libsvm(files.content, Path(files.place), list(options.feature_columns or ()))
     else:
-        data = read_proteins(data_file, None if has_table else label_file, options.encoding)
+        data = _read_arrays(files, options)
+    if options.label_names is not None:
+        data = with_label_names(data, options.label_names, options.encoding)
+    if options.unlisted == "absent":
+        data.Y = np.nan_to_num(data.Y)
+        data.lists_labels = True
+    data.name = files.name
+
+    # What further files of this kind need too. The id's column is in id_name.
+    data.reading = options.kept(*options_about(LABELS, LAYOUT), "label_id_column") | data.reading
+    if data.reading.pop("id_column", None) and data.id_name is None and files.label_columns:
+        data.reading["label_id_column"] = options.id_column
+    if files.format == "table" or files.label_columns:  # others have their own sign for "unknown"
+        data.reading["unlisted"] = options.unlisted
+    return data
+
+
+def _read_arrays(files: Files, options: Options) -> Dataset:
+    """Choose among features that have no names, and join a table of labels if there is one."""
+    data = files.content
     ignored = list(options.ignore_columns or ())
-    in_table = list(filter(matcher(label_file.header), ignored)) if has_table else []
-    if has_table:
+    in_table = list(filter(matcher(files.label_columns), ignored))
+    if files.label_columns:
         theirs = replace(options, ignore_columns=in_table, label_id_column=options.key_of_labels)
         is_grouped = bool(options.group_column)
-        found = keyed_labels(label_file, None, data.ids, place, theirs, is_grouped)
+        found = keyed_labels(files.labels, None, data.ids, files.place, theirs, is_grouped)
         data = replace(data, **found._asdict())
     own = replace(options, ignore_columns=[name for name in ignored if name not in in_table])
-    data.reading = own.kept("data_variable")
-    if options.for_model:  # the model matches the features itself
-        own = replace(own, feature_columns=None)
     if not own.kept("feature_columns", "ignore_columns"):
         return data
-    names = own.features(data.feature_names, [], place)
+    names = own.features(data.feature_names, [], files.place)
     position = {name: j for j, name in enumerate(data.feature_names)}
     columns = [position[name] for name in names]
     data.reading["ignore_columns"] = [*in_table, *sorted(set(position) - set(names))]

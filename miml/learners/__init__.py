@@ -1,19 +1,40 @@
-"""scikit-learn estimators. :mod:`miml` exports the main ones, and this module the others.
+"""The learners, as scikit-learn estimators. :mod:`miml` exports the main ones too.
 
-One line here exports a new learner. The common tests and ``miml fit`` find it by that line.
+One line here adds a learner to the common tests, to saved models and to ``miml fit``.
 """
 
-from miml.core.released import former_members
+from miml.learners.auto.auto_miml import AutoMIML as AutoMIML
+from miml.learners.auto.kernel_elm import KernelELMCV as KernelELMCV
+from miml.learners.auto.pool.learner import MIMLPool as MIMLPool
+from miml.learners.base import Learner
 from miml.learners.baseline import LabelFrequency as LabelFrequency
+from miml.learners.elm.embedding import MedoidEmbedding as MedoidEmbedding
+from miml.learners.elm.mimlelm import MIMLELM as MIMLELM
+from miml.learners.elm.mimlsvm import MIMLSVM as MIMLSVM
 from miml.learners.elm.network import ELM as ELM
 from miml.learners.elm.network import RELM as RELM
 from miml.learners.elm.rows_to_bags import RowsToBags as RowsToBags
+from miml.learners.elm.set_kernel_svm import MIMLSVMPlus as MIMLSVMPlus
 from miml.learners.elm.variants import GEELM as GEELM
 from miml.learners.elm.variants import KELM as KELM
 from miml.learners.elm.variants import MCVELM as MCVELM
 from miml.learners.elm.variants import DropELM as DropELM
+from miml.learners.rivals.bpmll import BPMLL as BPMLL
+from miml.learners.rivals.mimlknn import MIMLkNN as MIMLkNN
+from miml.learners.rivals.mimlrbf import MIMLRBF as MIMLRBF
+from miml.learners.rivals.mlknn import MLkNN as MLkNN
+from miml.learners.rivals.ranksvm import RankSVM as RankSVM
 from miml.learners.search import SearchCV as SearchCV
 from miml.learners.twin.binary import TwinSVM as TwinSVM
+from miml.learners.twin.mlstsvm import MLSTSVM as MLSTSVM
+from miml.learners.twin.mltsvm import MLTSVM as MLTSVM
+from miml.learners.twin.ssmltsvm import SSMLTSVM as SSMLTSVM
 
-__all__ = [name for name, value in globals().items() if isinstance(value, type)]
-__getattr__ = former_members(__name__)
+ESTIMATORS = {
+    name: value
+    for name, value in globals().items()
+    if isinstance(value, type) and value is not Learner
+}
+LEARNERS = {name: kind for name, kind in ESTIMATORS.items() if issubclass(kind, Learner)}
+
+__all__ = list(ESTIMATORS)

@@ -1,14 +1,15 @@
 """What every learner shares: input checks, the label encoding and the decision rule."""
 
-from importlib import import_module
-from typing import Any, ClassVar, Self
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import Tags
+from sklearn.utils import Tags, get_tags
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from miml import metrics
 from miml.core.bags import (
@@ -19,22 +20,17 @@ from miml.core.bags import (
     check_labels,
     count_examples,
     dense,
-    holds_bags,
     is_labelled,
     join,
     take,
 )
 from miml.core.batching import FASTER_DENSE_CELLS, in_batches, require_memory
-from miml.core.duplicates import group_duplicates
-from miml.core.groups import check_groups
 from miml.core.parameters import check_choice
 from miml.core.progress import showing
-from miml.core.released import RENAMED_ATTRIBUTES
 from miml.learners.memo import Memo
 
 SEED_LIMIT = 2**31 - 1  # seeds that a learner draws for its parts are below this
 _EXTREME = 1e140
-_MOSTLY_ZERO = 0.1  # a large table with a smaller share of other values is treated as sparse
 
 
 def as_label_matrix(Y: Any, n_rows: int) -> tuple[Array, Array | None]:
@@ -124,10 +120,15 @@ def first_identical_labels(Y: Array) -> Array:
     return np.array([first_position[y.tobytes()] for y in Y.T])
 
 
-def _with_duplicates(X: Any, groups: Array | None, labelled: Array) -> Array | None:
-    """Put duplicates in one group, unless that leaves no labelled example to hold out."""
-    merged = group_duplicates(X, groups)
-    return merged if merged is not None and np.ptp(merged[labelled]) > 0 else groups
+class TrainingSet(NamedTuple):
+    """The checked examples that a learner uses: those at ``indices`` among the ``n_given``."""
+
+    X: Any
+    Y: Array
+    indices: Array
+    n_given: int
+    groups: Array | None = None
+    instance_labels: Any = None
 
 
 class Learner(ClassifierMixin, BaseEstimator):
@@ -166,19 +167,15 @@ class Learner(ClassifierMixin, BaseEstimator):
         require_memory(3 * cells, what, "Use KernelELMCV or SSMLTSVM, or TruncatedSVD first.")
         return X.toarray()
 
-    def _restrict(self, X: Any, rows: Array) -> Any:
-        """The examples at the positions ``rows``, without a copy if that is all of them."""
-        return X if len(rows) == count_examples(X) else take(X, rows)
-
     def _fit(self, X: Any, Y: Array) -> None:
         """Learn from checked examples and their label matrix of 0, 1 and NaN."""
         raise NotImplementedError
 
     def _scores(self, X: Any) -> Array:
-        """``(n, labels)`` scores for one batch; a label is predicted where it is above its cut."""
+        """``(n, labels)`` scores for one batch of checked examples."""
         raise NotImplementedError
 
-    def _cuts(self) -> Array | float:
+    def _thresholds(self) -> Array | float:
         """The score above which a label is predicted: one for all labels, or one for each."""
         return 0.0
 
@@ -193,10 +190,13 @@ class Learner(ClassifierMixin, BaseEstimator):
             1 where an example has a label, 0 where it lacks it and NaN where that is unknown.
             A vector holds one class for each example.
         """
-        return self._learn(X, y)
+        with self._fitting(X, y) as training:
+            self._fit(training.X, training.Y)
+        return self
 
-    def _learn(self, X: Any, y: Any, groups: Any = None, **for_fit: Any) -> Self:
-        """Check the input, and hand it to ``_fit`` together with a subclass's own arguments."""
+    @contextmanager
+    def _fitting(self, X: Any, y: Any) -> Iterator[TrainingSet]:
+        """Check the input of ``fit``. The learner counts as fitted once the block has ended."""
         check_choice("at_least_one", self.at_least_one, ("auto", True, False))
         X = self._check_input(X, reset=True)
         Y, classes = as_label_matrix(y, count_examples(X))
@@ -204,23 +204,18 @@ class Learner(ClassifierMixin, BaseEstimator):
         self.multilabel_ = classes is None
         self.approximations_: dict[str, str] = {}
         self.first_identical_label_ = first_identical_labels(Y)
+
         labelled = is_labelled(Y)
-        rows = np.arange(len(Y)) if self._uses_unlabelled else np.flatnonzero(labelled)
-        if groups is not None:
-            groups = check_groups(groups, len(Y))
-            if len(np.unique(groups[labelled])) < 2:
-                raise ValueError("All labelled examples are in one group, so none can be held out.")
-            groups = groups[rows]
-        X = self._restrict(X, rows)
-        if has_fit_parameter(self, "groups"):
-            for_fit["groups"] = _with_duplicates(X, groups, labelled[rows])
+        indices = np.arange(len(Y)) if self._uses_unlabelled else np.flatnonzero(labelled)
+        if len(indices) < len(Y):
+            columns = indices if get_tags(self).input_tags.pairwise else None
+            X, Y = take(X, indices, columns), Y[indices]
         with showing(self.verbose):
-            self._fit(X, Y if len(rows) == len(Y) else Y[rows], **for_fit)
+            yield TrainingSet(X, Y, indices, len(labelled))
+
         self.classes_ = np.arange(Y.shape[1]) if classes is None else classes
-        has_positive = (Y == 1).any(axis=1)
-        never_empty = bool(has_positive[labelled].all())
+        never_empty = bool((Y == 1).any(axis=1)[labelled[indices]].all())
         self.at_least_one_ = never_empty if self.at_least_one == "auto" else self.at_least_one
-        return self
 
     def _check_learnable(self, Y: Array, classes: Array | None) -> None:
         """Refuse labels that are well formed, but that this learner cannot use or would misread."""
@@ -265,7 +260,7 @@ class Learner(ClassifierMixin, BaseEstimator):
         scores = self._checked_scores(X)
         if not self.multilabel_:
             return self.classes_[scores.argmax(axis=1)]
-        predicted = scores > self._cuts()
+        predicted = scores > self._thresholds()
         if self.at_least_one_:
             predicted[np.arange(len(scores)), scores.argmax(axis=1)] = True
         return predicted.astype(int)
@@ -280,55 +275,9 @@ class Learner(ClassifierMixin, BaseEstimator):
             return float(super().score(X, y))
         return metrics.average_precision(y, self.decision_function(X))
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        """Restore a saved learner, whose attributes may have the names of an earlier release."""
-        renamed = {RENAMED_ATTRIBUTES.get(name, name): value for name, value in state.items()}
-        super().__setstate__(renamed)
-
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_label = True
         tags.target_tags.multi_output = True
         tags.input_tags.sparse = True
         return tags
-
-
-class BagsOrRows(Learner):
-    """A learner that takes either, scales their features itself, and keeps large rows sparse."""
-
-    _takes = ("bags", "rows")
-    _takes_sparse = True
-    _scales_features = True
-    _takes_stored_bags = False  # whether bags may be sparse, float32 or memory-mapped
-
-    def _check_input(self, X: Any, *, reset: bool) -> Any:
-        if reset:
-            self.takes_bags_ = holds_bags(X)
-        elif holds_bags(X) and not self.takes_bags_:
-            raise ValueError("This model was fitted on rows, but X holds bags.")
-        if self.takes_bags_:
-            bags = check_bags_for(self, X, reset=reset, as_stored=self._takes_stored_bags)
-            return self._stored_as_in_training(bags, reset) if self._takes_stored_bags else bags
-        X = super()._check_input(X, reset=reset)
-        is_large = not sparse.issparse(X) and X.size > FASTER_DENSE_CELLS
-        if reset and is_large and np.count_nonzero(X) < _MOSTLY_ZERO * X.size:
-            return sparse.csr_array(X)
-        return X
-
-    def _stored_as_in_training(self, bags: Bags, reset: bool) -> Bags:
-        """Sparse and dense bags are pooled in different ways."""
-        if reset:
-            self.sparse_bags_ = sparse.issparse(bags[0])
-        if sparse.issparse(bags[0]) == self.sparse_bags_:
-            return bags
-        return [sparse.csr_array(bag) if self.sparse_bags_ else dense(bag) for bag in bags]
-
-
-def exported_learners() -> dict[str, type[Learner]]:
-    """Every learner that :mod:`miml` or :mod:`miml.learners` exports, by name."""
-    exported = vars(import_module("miml")) | vars(import_module("miml.learners"))
-    return {
-        name: value
-        for name, value in exported.items()
-        if isinstance(value, type) and issubclass(value, Learner)
-    }

@@ -1,12 +1,11 @@
 """The base of the learners that see bags only through the distances between them."""
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from sklearn.utils import Tags, check_array
 
 from miml.core.bags import Array, take
-from miml.core.batching import MAX_EXACT
 from miml.core.parameters import check_choice
 from miml.geometry.distances import KINDS, hausdorff_distances
 from miml.learners.base import Learner, check_bags_for
@@ -44,7 +43,7 @@ class DistanceLearner(Learner):
 
     _takes = ("bags",)
     metric: str
-    max_exact = MAX_EXACT
+    max_exact: int
 
     def _check_input(self, X: Any, *, reset: bool) -> Any:
         X = check_bags_or_distances(self, X, reset=reset)
@@ -52,10 +51,11 @@ class DistanceLearner(Learner):
             return X[:, self.labelled_]  # the fit saw only these training bags
         return X
 
-    def _restrict(self, X: Any, rows: Array) -> Any:
-        self.labelled_ = rows
-        columns = rows if self.metric == "precomputed" else None
-        return take(X, rows, columns)
+    def fit(self, X: Any, y: Any) -> Self:
+        with self._fitting(X, y) as training:
+            self.labelled_ = training.indices
+            self._fit(training.X, training.Y)
+        return self
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

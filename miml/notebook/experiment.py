@@ -12,7 +12,7 @@ import pandas as pd
 from IPython.display import HTML, Image, display
 from matplotlib.figure import Figure
 
-from miml.core.files import read_csv, write_csv
+from miml.core.files import read_csv, refuse_overwriting, write_csv
 from miml.core.parameters import check_choice
 from miml.datasets.dataset import Dataset
 from miml.datasets.files import locate
@@ -34,7 +34,6 @@ T = TypeVar("T")
 PROFILES = ("quick", "stored", "paper")
 _EFFECT_ROUNDING = 2e-6  # they are stored to six decimals
 _PARTIAL = "This run covers part of the stored study, so its findings are not the stored ones."
-_OTHER_CLAIMS = "These claims are not the stored ones, so their verdicts are not checked."
 
 
 class Experiment:
@@ -196,9 +195,6 @@ class Experiment:
         return runner.as_frame(runs, rows).assign(**columns)
 
     def _require_stored(self, runs: list[Run]) -> None:
-        if any(run.key not in self._store.rows for run in runs):
-            superseded = Store(self._kept.superseded.store_path)
-            self._store.rows = superseded.rows | self._store.rows
         for run in runs:
             if run.key not in self._store.rows:
                 raise self._not_stored(f"{run.method} on {run.dataset}, split {run.split}")
@@ -220,9 +216,7 @@ class Experiment:
         if self.profile != "stored":
             write_csv(self._with_left_out(compute(), name), path)
         elif not path.exists():
-            path = self._kept.superseded.summary_path(name)
-            if not path.exists():
-                raise self._not_stored(name)
+            raise self._not_stored(name)
         table = read_csv(path)
         if "dataset" in table:
             table = table[~table.dataset.isin(self._left_out)].reset_index(drop=True)
@@ -296,11 +290,8 @@ class Experiment:
 
     def spare(self, inputs: Iterable[Any], *names: str) -> None:
         """Refuse ``inputs`` that the output files ``names`` would overwrite, now or when done."""
-        outputs = [folder / name for folder in (self.out, self.lasting) for name in names]
-        for given in filter(None, inputs):
-            path = Path(given).expanduser()
-            if path.is_file() and any(out.is_file() and out.samefile(path) for out in outputs):
-                raise FileExistsError(f"The output would overwrite {given}. Choose another folder.")
+        folders = self.out, self.lasting
+        refuse_overwriting(inputs, [folder / name for folder in folders for name in names])
 
     def offer(self, folder: Path, *names: str) -> None:
         """Link to files that the notebook has written inside its output folder."""
@@ -316,8 +307,6 @@ class Experiment:
         has_unused_rows = bool(self._old_keys - {run.key for run in self._runs})
         if self._left_out or (self.profile == "stored" and has_unused_rows):
             display(HTML(f"<p class='note'>{_PARTIAL}</p>"))
-        elif self.profile == "stored" and not self._has_stored_claims(frame):
-            display(HTML(f"<p class='note'>{_OTHER_CLAIMS}</p>"))
         else:
             self.measure("findings", lambda: frame)
             if len(pooled):
@@ -326,15 +315,6 @@ class Experiment:
         if self.profile == "paper" and not knows_machine:
             self._record_machine()  # for the provenance of the stored results
         display(HTML(ledger.conclusion(frame) + ledger.evidence_table(findings)))
-
-    def _has_stored_claims(self, findings: pd.DataFrame) -> bool:
-        """False if other claims are stored, as for a copy of an earlier release's notebook."""
-        path = self._kept.summary_path("findings")
-        if not path.exists():
-            return True
-        wording = ["key", "claim", "printed"]
-        stored = read_csv(path, dtype=str).reindex(columns=wording).astype(object).fillna("")
-        return stored.to_numpy().tolist() == findings[wording].to_numpy().tolist()
 
     def gather_findings(self) -> None:
         """Show what the other notebooks have concluded, with a link to each."""
@@ -379,8 +359,3 @@ def unavailable(names: Iterable[str], *, download: bool) -> dict[str, str]:
         except FileNotFoundError as error:
             missing[name] = str(error)
     return missing
-
-
-def clear(results: Path, name: str) -> None:
-    """Delete what the notebook ``name`` has stored in the folder ``results``."""
-    Results(results, name).clear()

@@ -1,6 +1,5 @@
 """The figure style, shared by all notebooks."""
 
-import shutil
 import tomllib
 import warnings
 from collections.abc import Iterator
@@ -114,19 +113,8 @@ def save(figure: Figure, folder: Path, name: str, stamp: str) -> bytes:
     with mpl.rc_context({"figure.constrained_layout.use": False}):
         figure.set_layout_engine(None)
         figure.savefig(png, dpi=DPI)
-        if _is_as_committed(png):  # a PDF takes twice as long to draw
-            shutil.copyfile(paths.FIGURES / pdf.name, pdf)
-        else:
-            figure.savefig(pdf, metadata={"CreationDate": None})
+        figure.savefig(pdf, metadata={"CreationDate": None})
     return png.read_bytes()
-
-
-def _is_as_committed(png: Path) -> bool:
-    """Whether figures/ has the same picture, to the last byte, with its PDF beside it."""
-    committed = paths.FIGURES / png.name
-    if not (committed.exists() and committed.with_suffix(".pdf").exists()):
-        return False
-    return not png.samefile(committed) and png.read_bytes() == committed.read_bytes()
 
 
 def band(ax: Any, centre: pd.Series, low: pd.Series, high: pd.Series, **style: Any) -> None:

@@ -43,11 +43,6 @@ class Results:
                 path.unlink(missing_ok=True)
 
     @property
-    def superseded(self) -> "Results":
-        """What only a released version of the notebook asks for, kept for people's copies of it."""
-        return Results(self.folder / "superseded", self.name)
-
-    @property
     def draft(self) -> "Results":
         """Where a fresh run writes until it is complete."""
         return Results(self.folder / paths.UNFINISHED, self.name)

@@ -1,10 +1,14 @@
 """What the notebook on your own data reads: the columns that you name, or else an example."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
 from miml.core.parameters import check_choice
 from miml.datasets.formats.columns import Names
+from miml.datasets.options import OPTIONS, takes_names
 from miml.datasets.registry import load
 
 _DIGITS = np.array(["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine"])
@@ -31,6 +35,13 @@ def as_flag(name: str, parameter: bool | str) -> bool:
     """A parameter that is True or False, perhaps as the text of a command."""
     check_choice(name, str(parameter).lower(), ("true", "false"))
     return str(parameter).lower() == "true"
+
+
+def reading_options(parameters: Mapping[str, Any]) -> dict[str, Any]:
+    """Pick the options of ``read`` from a notebook's parameters, which may all be text."""
+    options = {name: parameters[name] for name in OPTIONS}
+    options |= {name: column_names(options[name]) for name in OPTIONS if takes_names(name)}
+    return options | {"header": as_flag("header", options["header"])}
 
 
 def column_names(parameter: Names) -> Names:

@@ -10,10 +10,43 @@ from scipy import sparse
 
 from miml.core.bags import Array, dense, is_labelled, sizes_of, take
 from miml.datasets.dataset import Dataset
-from miml.datasets.formats.columns import find, listing, loosely
+from miml.datasets.formats.columns import find, listing, loosely, present
 from miml.datasets.formats.features import ENTRY
+from miml.datasets.formats.headers import ROW_NAME
+from miml.datasets.formats.sheet import Stack, numbered
+from miml.datasets.formats.tabular import restarts
 from miml.datasets.formats.text import to_number
+from miml.datasets.options import Options
+from miml.datasets.reader import Files
 from miml.practice.preparation import instances_of
+
+
+def matched_options(files: Files, as_trained: dict[str, Any], given: dict[str, Any]) -> Options:
+    """Combine the options that are ``given`` with those of training that apply to new ``files``.
+
+    These may lack the columns of ids, groups and instance labels, and those that were ignored.
+    """
+    both = files.columns + files.label_columns
+    names_ids = files.format in ("table", "ARFF") and not isinstance(files.content, Stack)
+    places = {
+        "id_column": files.columns if names_ids else files.label_columns,
+        "instance_label_column": files.columns,
+        "group_column": both + numbered(len(files.label_columns)),  # that file may have no header
+    }
+    lacking = [name for name in places if not present([as_trained.get(name) or ""], places[name])]
+    applying = {name: value for name, value in as_trained.items() if name not in lacking}
+    options = Options(**applying | given)
+    ignored = present(options.ignore_columns, both)
+    id_column = options.id_column
+
+    if names_ids and options.usual_id(files.columns, files.place) == [ROW_NAME] and not id_column:
+        files.content.load([ROW_NAME])
+        codes, names = files.content.texts(ROW_NAME)
+        if restarts(codes, names):
+            ignored.append(ROW_NAME)
+        elif len(names) == len(codes) and files.labels is None:
+            id_column = ROW_NAME  # even plain row numbers, so that predictions can be joined
+    return replace(options, ignore_columns=ignored, id_column=id_column)
 
 
 def as_rows(data: Dataset) -> Any:
@@ -128,14 +161,14 @@ def _recode(
     codes: Array, given: dict[str, float] | None, trained: dict[str, float], name: str
 ) -> Array:
     """A nominal feature's ``given`` codes as ``trained`` ones; NaN for a value that is new."""
-    present = np.unique(codes[~np.isnan(codes)]).tolist()
+    used = np.unique(codes[~np.isnan(codes)]).tolist()
     # A column that was read as numbers holds the values themselves.
     text_of = {code: text for text, code in (given or {}).items()}
-    texts = [text_of.get(code, f"{code:.15g}") for code in present]
+    texts = [text_of.get(code, f"{code:.15g}") for code in used]
     matches, trained_codes = _matches(texts, list(trained)), list(trained.values())
     unseen = [text for k, text in enumerate(texts) if k not in matches]
     if unseen:
         message = f"{name!r} has values not seen in training, read as missing: {listing(unseen)}."
         warnings.warn(message, stacklevel=2)
     recoded = [trained_codes[matches[k]] if k in matches else np.nan for k in range(len(texts))]
-    return np.array([*recoded, np.nan])[np.searchsorted(present, codes)]  # NaN sorts last
+    return np.array([*recoded, np.nan])[np.searchsorted(used, codes)]  # NaN sorts last

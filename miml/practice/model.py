@@ -2,7 +2,6 @@
 
 import json
 import warnings
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any, Self
 
@@ -25,12 +24,11 @@ from miml.core.bags import (
     take,
 )
 from miml.core.parameters import check_choice
-from miml.core.released import former_members
 from miml.datasets.dataset import Dataset
-from miml.datasets.formats.columns import NoSuchColumn, listing
+from miml.datasets.formats.columns import listing
 from miml.datasets.formats.label_lists import AmbiguousList, flag
-from miml.datasets.options import ABOUT_LABELS, Options
-from miml.datasets.reader import Source, read_with
+from miml.datasets.options import LAYOUT, Options, options_about
+from miml.datasets.reader import Source, open_files, to_dataset
 from miml.datasets.wording import option
 from miml.learners.base import Learner
 from miml.learners.search import SearchCV
@@ -39,6 +37,8 @@ from miml.practice.choosing import check_labelled, subset, with_unlisted
 from miml.practice.evaluation import Evaluation, Outcome, evaluate
 from miml.practice.folds import count_units
 from miml.practice.preparation import Preparation, by_instances, instances_of
+
+Settings = dict[str, Any]
 
 _LISTS_OF_NAMES = ("feature_names", "label_names", "ids", "groups")
 
@@ -75,19 +75,11 @@ class Model:
         From the same: a sentence on whether the model is of use.
     """
 
-    # A model of the first release lacks these.
-    exclusive: bool | str = False
-    has_classes = False
-    reading: dict[str, Any] = {}  # noqa: RUF012
-    groups: list[str] | None = None
-    frequencies: Array | None = None
-    fingerprints: Array | None = None
-    expected_repeats: float | None = None
-    digests: overlap.Digests | None = None  # only a loaded model has them
-    # A model that was not cross-validated lacks these.
-    estimate: dict[str, dict[str, float]] | None = None
-    verdict: str | None = None
-    precision_curve: Array | None = None
+    frequencies: Array | None  # of the labels in training
+    digests: overlap.Digests | None  # of the ids and groups; only a loaded model has them
+    estimate: dict[str, dict[str, float]] | None
+    verdict: str | None
+    precision_curve: Array | None
 
     def __init__(self, learner: Any, *, exclusive: bool | str = "auto") -> None:
         self.learner = learner
@@ -108,8 +100,11 @@ class Model:
         vars(self).update(state)
         vars(self).update(json.loads(vars(self).pop("names_as_json", "{}")))
 
-    def fit(self, data: Dataset) -> Self:
-        """Learn the preparation of the features, and then a copy of the learner."""
+    def fit(self, data: Dataset, held_out_groups: list[str] | None = None) -> Self:
+        """Learn the preprocessing of the features, and then a copy of the learner.
+
+        The learner holds the ``held_out_groups`` out together; by default, those of ``data``.
+        """
         check_choice("exclusive", self.exclusive, ("auto", "or none", False))
         self.feature_names = data.feature_names
         self.label_names = data.label_names
@@ -135,11 +130,22 @@ class Model:
         self.fingerprints = np.unique(duplicates.fingerprints(vectors))
         self.expected_repeats = duplicates.expected_repeats(vectors)
         X = self.preparation.fit(X).transform(X)
+        data = replace(data, groups=held_out_groups or data.groups)
         if not isinstance(last_step(self.learner), Learner | SearchCV):  # it may not take NaN
             labelled = np.flatnonzero(is_labelled(data.Y))
             X, data = take(X, labelled), subset(data, labelled)
         self.learner = clone(self.learner).fit(X, data.Y, **self._told(data))
         return self
+
+    def fit_estimate(self, outcome: Outcome, n_examples: int) -> Evaluation:
+        """Set the ``estimate`` and ``verdict`` from cross-validation on some of ``n_examples``."""
+        found = evaluate(outcome, self.label_names, self.has_classes, n_examples, in_folds=True)
+        self.estimate = found.overall.to_dict("index")
+        self.verdict = found.verdict
+        self.precision_curve = calls.precision_curve(
+            outcome.Y, outcome.scores, outcome.units, self.has_classes
+        )
+        return found
 
     @property
     def _allows_none(self) -> bool:
@@ -157,8 +163,10 @@ class Model:
 
     def read(self, source: Source, **options: Any) -> Dataset:
         """Read new examples as the training file was read. ``options`` are those of ``read``."""
-        layout = {name: value for name, value in self.reading.items() if name not in ABOUT_LABELS}
-        return self._read(source, None, layout | {"label_columns": []} | options)
+        layout = {
+            name: self.reading[name] for name in options_about(LAYOUT) if name in self.reading
+        }
+        return self._read(source, None, layout | {"label_columns": []}, options)
 
     def read_labelled(
         self, source: Source, labels: Source | None = None, **options: Any
@@ -169,49 +177,32 @@ class Model:
             as_trained.pop("label_variable", None)
         if self.has_classes and any(flag(name) is not None for name in self.label_names):
             as_trained.setdefault("label_separator", "|")  # some classes alone could pass for flags
-        for may_be_lacking in ("instance_label_column", "group_column"):
-            if may_be_lacking in as_trained:
-                with suppress(NoSuchColumn):
-                    return self._read_lists(source, labels, as_trained | options)
-                del as_trained[may_be_lacking]
-        return self._read_lists(source, labels, as_trained | options)
-
-    def _read_lists(
-        self, source: Source, labels: Source | None, options: dict[str, Any]
-    ) -> Dataset:
-        """Read the labels. The model's own settle whether a cell holds one or several."""
         try:
-            return self._read(source, labels, options)
-        except AmbiguousList as doubt:
+            return self._read(source, labels, as_trained, options)
+        except AmbiguousList as doubt:  # the model's own labels tell whether a cell holds several
             is_in_names = any(doubt.separator in name for name in self.label_names)
-            separator = "|" if is_in_names else doubt.separator
-            return self._read(source, labels, options | {"label_separator": separator})
+            as_trained["label_separator"] = "|" if is_in_names else doubt.separator
+            return self._read(source, labels, as_trained, options)
 
-    def _read(self, source: Source, labels: Source | None, options: dict[str, Any]) -> Dataset:
-        if "text_column" not in options:
-            as_trained = {
-                "feature_columns": self.feature_names,
-                "nominal_columns": [*self.categories],
-            }
-            options = as_trained | options
-        wanted = Options(**options, for_model=True)
-        if wanted.id_column or self.id_name is None:
-            data = read_with(source, labels, wanted)
-            if self.takes_bags and not (isinstance(data.X, list) or overlap.has_ids(data)):
-                raise ValueError(
-                    f"The model takes bags, but {data.name} does not say which rows belong "
-                    f"together. Name the bags' column in {option('id_column')}."
-                )
-            return data
-        try:
-            return read_with(source, labels, replace(wanted, id_column=self.id_name))
-        except NoSuchColumn as error:
-            # Rows need no id, and that of bags may have one of the usual names.
-            data = read_with(source, labels, wanted)
-            if self.takes_bags and data.id_name is None:
-                remedy = f"Name the bags' column in {option('id_column')}."
-                raise ValueError(f"{error} {remedy}") from None
-            return data
+    def _read(
+        self, source: Source, labels: Source | None, as_trained: Settings, given: Settings
+    ) -> Dataset:
+        """Parse the files, and interpret them by the options of training that apply to them."""
+        files = open_files(source, labels, Options(**as_trained | given))
+        as_trained = as_trained | {"id_column": self.id_name}
+        if text_column := (as_trained | given).get("text_column"):
+            as_trained["feature_columns"] = [text_column]
+        elif files.format in ("table", "ARFF", "LIBSVM"):  # whose features have names
+            as_trained["feature_columns"] = self.feature_names
+            as_trained["nominal_columns"] = list(self.categories)
+        data = to_dataset(files, matching.matched_options(files, as_trained, given))
+        if self.takes_bags and not (isinstance(data.X, list) or overlap.has_ids(data)):
+            lacking = f" It has no column {self.id_name!r}." if self.id_name else ""
+            raise ValueError(
+                f"The model takes bags, but {data.name} does not say which rows belong together."
+                f"{lacking} Name the bags' column in {option('id_column')}."
+            )
+        return data
 
     def prepare(self, data: Any) -> Any:
         """The bags or rows that ``learner`` takes."""
@@ -407,6 +398,3 @@ class Model:
 def last_step(learner: Any) -> Any:
     """The estimator itself, or the one that ends a pipeline."""
     return learner[-1] if isinstance(learner, Pipeline) else learner
-
-
-__getattr__ = former_members(__name__)

@@ -5,7 +5,7 @@ import re
 import shutil
 import warnings
 import zipfile
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
@@ -19,6 +19,7 @@ from miml.core.files import (
     check_writable,
     digest_of,
     is_stream,
+    refuse_overwriting,
     replacing,
     unused_path,
     write_csv,
@@ -34,17 +35,13 @@ _INSIDE_EXCEL_ESCAPE = re.compile("(?<=_)(?=x[0-9A-Fa-f]{4}_)")
 _NOT_IN_EXCEL = re.compile("[\x00-\x08\x0b-\x1f]")
 
 
-def check_output(out: Path, inputs: Iterable[str | Path | None], flag: str = "out") -> None:
+def check_output(out: Path, inputs: Sequence[str | Path | None], flag: str = "out") -> None:
     """Refuse an ``out`` that cannot be written, or that is one of the ``inputs`` or in one."""
     out = out.expanduser()
     if is_stream(out):
         return
-    for given in filter(None, inputs):
-        whole = Path(given).expanduser()
-        without_sheet = Path(str(whole).rpartition("#")[0] or whole)  # book.xlsx#name
-        for path in (whole, without_sheet):
-            if out.is_file() and path.is_file() and out.samefile(path):
-                raise ValueError(f"{option(flag)} would overwrite the input {path}.")
+    refuse_overwriting(inputs, [out], option(flag))
+    for whole in (Path(given).expanduser() for given in inputs if given):
         if whole.is_dir() and out.resolve().parent == whole.resolve():
             raise ValueError(
                 f"{option(flag)} would overwrite or add a bag in {whole}; write elsewhere."
@@ -54,7 +51,7 @@ def check_output(out: Path, inputs: Iterable[str | Path | None], flag: str = "ou
     check_writable(out)
 
 
-def check_table_output(out: Path, inputs: Iterable[str | Path | None], flag: str = "out") -> None:
+def check_table_output(out: Path, inputs: Sequence[str | Path | None], flag: str = "out") -> None:
     """As :func:`check_output`, and refuse a format that :func:`write_table` cannot write."""
     check_output(out, inputs, flag)
     suffix = out.suffix.lower()

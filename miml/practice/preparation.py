@@ -31,8 +31,6 @@ class Preparation(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None): 
         Whether to give the other columns mean 0 and deviation 1. Sparse data is never scaled.
     """
 
-    range_: Array | None = None  # least and greatest values; a saved model may lack it
-
     def __init__(self, nominal: Sequence[int] = (), standardize: bool = True) -> None:
         self.nominal = nominal
         self.standardize = standardize

@@ -6,31 +6,51 @@ import os
 import zipfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import is_dataclass
 from importlib.metadata import version
 from pathlib import Path
-from pkgutil import resolve_name
 from typing import Any
 
-import skops.io
-from sklearn.base import BaseEstimator
-
+from miml import learners, migrations
 from miml.core.files import replacing
-from miml.core.released import present_name
 from miml.datasets.limits import MAX_BYTES, check_archive, check_size
+from miml.geometry.kernels import GaussianMap
+from miml.learners.auto.annotation import Annotator
+from miml.learners.auto.families import KernelFamily
+from miml.learners.auto.members import Member
+from miml.learners.auto.pool.features import Features, Gaussian, Projection, TfIdf, Used
+from miml.learners.auto.pool.pooling import Pooling
+from miml.learners.auto.scalings import Scaling
+from miml.learners.calibration import Platt
+from miml.learners.elm.ensemble import GAEnsemble
+from miml.learners.elm.svm import FeatureSVM, GramSVM
+from miml.learners.everyday.forest import Forest, Tree
+from miml.learners.everyday.logistic import Linear, Logistic
+from miml.learners.everyday.ridge import KernelModel, KernelRidge
+from miml.learners.everyday.trees import Trees, TunedTrees
+from miml.learners.everyday.vectors import Scaler
+from miml.metrics import _Scorer
+from miml.practice.model import Model
+from miml.practice.overlap import Digests
+from miml.practice.preparation import Preparation
 
 FORMAT = 2
-
 _HEADER = "miml.json"
+_SCHEMA = "schema.json"  # skops' description of the saved objects
 _ZIP_SIGNATURE = b"PK"
 _PICKLE_SIGNATURE = b"\x80"
-# A file may name the estimators and records of these packages, and the classes below.
-_PACKAGES = ("miml.learners.", "miml.geometry.")
-_CLASSES = (
-    "miml.metrics._Scorer",
-    "miml.practice.model.Model",
-    "miml.practice.overlap.Digests",
-    "miml.practice.preparation.Preparation",
+
+_PARTS: tuple[type, ...] = (
+    *(FeatureSVM, GAEnsemble, GaussianMap, GramSVM),  # of the papers' learners
+    *(Forest, KernelModel, KernelRidge, Linear, Logistic, Scaler, Tree, Trees, TunedTrees),
+    *(Annotator, KernelFamily, Member, Platt, Scaling),  # of AutoMIML and KernelELMCV
+    *(Features, Gaussian, Pooling, Projection, TfIdf, Used),  # of MIMLPool
+    *(Digests, Model, Preparation, _Scorer),
+)
+# Our classes that a file may hold. They are found by their bare names, wherever they were when it
+# was saved.
+SAVED_CLASSES = learners.ESTIMATORS | {part.__name__: part for part in _PARTS}
+# Beyond those, and those that skops trusts.
+_FOREIGN_CLASSES = (
     "numpy.dtype",
     "scipy.sparse._csr.csr_array",
     "sklearn.model_selection._split.KFold",
@@ -60,6 +80,8 @@ def save_model(model: Any, path: str | os.PathLike[str], *, trusted: Iterable[st
     ...     load_model(f"{folder}/a.miml")
     MLkNN(n_neighbors=1)
     """
+    import skops.io  # slow to import
+
     if isinstance(model, type) or not hasattr(model, "fit"):
         raise TypeError(f"The first argument must be a model; got {type(model).__name__}.")
     content = skops.io.dumps(model, compression=zipfile.ZIP_DEFLATED, compresslevel=1)
@@ -85,6 +107,8 @@ def load_model(path: str | os.PathLike[str], *, trusted: Iterable[str] = ()) -> 
     trusted : iterable of str
         Classes of your own to allow as well, each as ``"module.Class"``.
     """
+    import skops.io
+
     path = Path(path).expanduser()
     if not path.exists():
         raise FileNotFoundError(f"The model {path} is not there.")
@@ -96,10 +120,33 @@ def load_model(path: str | os.PathLike[str], *, trusted: Iterable[str] = ()) -> 
             f"{path} has model format {found}; this miml reads up to {FORMAT}. Upgrade miml."
         )
     with _reporting_damage(path):
+        content = _with_present_modules(content)
         names = skops.io.get_untrusted_types(data=content)
     _refuse_foreign(names, trusted, str(path))
     with _reporting_damage(path):
-        return skops.io.loads(content, trusted=names)
+        model = skops.io.loads(content, trusted=names)
+        migrations.migrate_model(model, found)
+    return model
+
+
+def _with_present_modules(content: bytes) -> bytes:
+    """Rewrite an archive's schema, so that it names each of our classes where it is now."""
+
+    def locate(node: dict[str, Any]) -> dict[str, Any]:
+        module, name = node.get("__module__"), node.get("__class__")
+        if not (isinstance(module, str) and module.startswith("miml.") and isinstance(name, str)):
+            return node
+        if name in migrations.DISCARDED_TUPLES:
+            return node | {"__module__": "builtins", "__class__": "tuple"}
+        kind = SAVED_CLASSES.get(migrations.RENAMED_CLASSES.get(name, name))
+        return node | {"__module__": kind.__module__, "__class__": kind.__name__} if kind else node
+
+    rewritten = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(content)) as old, zipfile.ZipFile(rewritten, "w") as new:
+        for name in set(old.namelist()) - {_SCHEMA}:
+            new.writestr(name, old.read(name))
+        new.writestr(_SCHEMA, json.dumps(json.loads(old.read(_SCHEMA), object_hook=locate)))
+    return rewritten.getvalue()
 
 
 def _format(content: bytes, path: Path) -> Any:
@@ -127,25 +174,10 @@ def _reporting_damage(path: Path) -> Iterator[None]:
 
 
 def _refuse_foreign(names: list[str], trusted: Iterable[str], what: str) -> None:
-    foreign = sorted(name for name in set(names) - set(trusted) if not _is_ours(name))
+    ours = (f"{kind.__module__}.{kind.__name__}" for kind in SAVED_CLASSES.values())
+    foreign = sorted(set(names) - {*ours, *_FOREIGN_CLASSES, *trusted})
     if foreign:
         raise ValueError(
             f"{what} holds {', '.join(foreign)}, which miml does not load unasked. If you know "
             f"that code, pass trusted={foreign} to save_model and load_model."
         )
-
-
-def _is_ours(name: str) -> bool:
-    """Whether ``name``, perhaps from an earlier release, is a class that models are made of."""
-    name = present_name(name)
-    if name in _CLASSES:
-        return True
-    if not name.startswith(_PACKAGES):
-        return False
-    try:
-        found = resolve_name(name)
-    except (AttributeError, ImportError, ValueError):
-        return False
-    if not isinstance(found, type) or f"{found.__module__}.{found.__name__}" != name:
-        return False  # a function, or something that is merely imported there
-    return issubclass(found, BaseEstimator | tuple) or is_dataclass(found)

@@ -24,9 +24,8 @@ from miml.core.parameters import check_count
 from miml.datasets.dataset import Dataset
 from miml.datasets.wording import option
 from miml.learners.auto.auto_miml import AutoMIML
-from miml.practice import calls
 from miml.practice.choosing import for_fitting, subset, with_unlisted
-from miml.practice.evaluation import Evaluation, Outcome, evaluate
+from miml.practice.evaluation import Evaluation, Outcome
 from miml.practice.folds import (
     NO_FOLD,
     blocked_folds,
@@ -94,8 +93,7 @@ def fit_and_estimate(
     check_count(option("seed"), seed, 0)
     grouped = with_held_out_groups(data, n_folds or 5, blocked)
     learner = AutoMIML(random_state=seed) if learner is None else learner
-    model = Model(learner, exclusive=exclusive).fit(grouped)
-    model.groups = data.groups
+    model = Model(learner, exclusive=exclusive).fit(data, grouped.groups)
     if not n_folds:
         return model, None
     try:
@@ -104,7 +102,7 @@ def fit_and_estimate(
     except ValueError as error:
         warnings.warn(f"No estimate could be made. {error}", stacklevel=3)
         return model, None
-    return model, record(model, outcome, len(data.Y))
+    return model, model.fit_estimate(outcome, len(data.Y))
 
 
 def with_held_out_groups(data: Dataset, n_folds: int, blocked: bool) -> Dataset:
@@ -204,17 +202,6 @@ def out_of_fold(
     frequencies = np.tile(label_frequencies(data.Y), (len(rows), 1))
     order = np.argsort(rows)
     return rows[order], Outcome(data.Y[rows], scores, called, frequencies, groups).of(order)
-
-
-def record(model: Model, outcome: Outcome, n_given: int) -> Evaluation:
-    """Evaluate held-out predictions of some of ``n_given`` examples, and keep that in ``model``."""
-    found = evaluate(outcome, model.label_names, model.has_classes, n_given, in_folds=True)
-    model.estimate = found.overall.to_dict("index")
-    model.verdict = found.verdict
-    model.precision_curve = calls.precision_curve(
-        outcome.Y, outcome.scores, outcome.units, model.has_classes
-    )
-    return found
 
 
 class Validation(NamedTuple):

@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Iterable
 from pathlib import Path
 
-from miml.core.files import digest_of, replacing, unused_path
+from miml.core.files import digest_of, refuse_overwriting, replacing, unused_path
 
 _RECORD = ".miml-files.json"  # the digest of each file that a report has put there
 
@@ -18,12 +18,7 @@ def deliver(work: Path, out: Path, inputs: Iterable[Path]) -> None:
     """
     names = [path.relative_to(work).as_posix() for path in work.rglob("[!.]*") if path.is_file()]
     in_the_way = [name for name in names if (out / name).is_file()]
-    for path in inputs:
-        if any(path.samefile(out / name) for name in in_the_way):
-            raise FileExistsError(
-                f"The report would overwrite its input {path}, so it is in {work}."
-            )
-
+    refuse_overwriting(inputs, (out / name for name in names))
     record = out / _RECORD
     written = json.loads(record.read_bytes()) if record.exists() else {}
     digests = {name: digest_of(work / name) for name in names}

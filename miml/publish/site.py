@@ -6,7 +6,6 @@ import warnings
 from collections.abc import Mapping
 from functools import partial
 from html import escape
-from importlib import import_module
 from importlib.metadata import version
 from io import StringIO
 from pathlib import Path
@@ -20,13 +19,14 @@ from docutils.utils.math.latex2mathml import tex2mathml
 from sphinx.application import Sphinx
 from sphinx.util.docutils import docutils_namespace, patch_docutils
 
+import miml
 from miml.notebook.catalogue import OVERVIEW, YOUR_OWN
 from miml.publish.pages import Report, as_page
 from miml.study import paths
 
 _MANUAL = "your-data your-method formats notebooks api methods performance architecture"
 _LOOK_UP = "glossary data bibliography"
-_PUBLIC = "miml miml.learners miml.datasets miml.metrics miml.stats miml.study"
+_PUBLIC = (miml, miml.learners, miml.datasets, miml.metrics, miml.stats, miml.study)
 # What public functions return, or public classes inherit.
 _ALSO_DESCRIBED = (
     "miml.learners.base.Learner",
@@ -43,7 +43,11 @@ _SETTINGS = {
     "myst_enable_extensions": ["dollarmath"],
     "myst_dmath_double_inline": True,
     "myst_all_links_external": True,  # see _relink
-    "autodoc_default_options": {"members": True, "member-order": "bysource"},
+    "autodoc_default_options": {
+        "members": True,
+        "member-order": "bysource",
+        "inherited-members": "Learner, BaseEstimator, ClassNamePrefixFeaturesOutMixin, tuple",
+    },
     "autodoc_typehints": "none",
     "napoleon_google_docstring": False,
     "napoleon_use_ivar": True,
@@ -129,12 +133,12 @@ def _commands_page(commands: Mapping[str, str]) -> str:
 def _reference_page() -> str:
     """Every public name, from its docstring."""
     lines = ["API reference", "=" * 13, ""]
-    for title in _PUBLIC.split():
-        module = import_module(title)
+    for module in _PUBLIC:
+        title = module.__name__
         lines += [title, "-" * len(title), ""]
         for name in module.__all__:
             member = getattr(module, name)
-            if callable(member):
+            if callable(member) and (module is miml or name not in miml.__all__):
                 kind = "class" if isinstance(member, type) else "function"
                 lines += [f".. auto{kind}:: {title}.{name}", ""]
     lines += [

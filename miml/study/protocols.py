@@ -11,7 +11,6 @@ import numpy as np
 
 from miml.core.bags import Array, check_labels
 from miml.core.parameters import check_count, check_positive
-from miml.core.released import former_members
 from miml.datasets.registry import REGISTRY, TEN_FOLDS
 
 
@@ -291,6 +290,3 @@ class Copies:
         train = np.resize(once.train, round(self.copies * len(once.train)))
         test = np.resize(once.test, round(self.copies * len(once.test)))
         return Split(train, test, Y[train])
-
-
-__getattr__ = former_members(__name__)

@@ -8,7 +8,7 @@ import pandas as pd
 
 from miml import metrics, stats
 from miml.core.parameters import check_choice
-from miml.core.released import former_protocol
+from miml.migrations import share_tested
 from miml.study.leads import lead
 from miml.study.margins import margin_of
 from miml.study.ranks import Merits, ranked, tested
@@ -93,7 +93,7 @@ def _test_size(runs: pd.DataFrame) -> float:
         return runs.test_size.max()
     if runs.split.nunique() == 1:  # it overlaps no other, so the share plays no part
         return 0.0
-    return former_protocol(runs.protocol.iloc[0], 1, 0).test_size
+    return share_tested(runs.protocol.iloc[0])
 
 
 def _differences(rows: pd.DataFrame, control: str, metric: str) -> Table:

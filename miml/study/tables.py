@@ -12,7 +12,6 @@ from typing import Any
 import pandas as pd
 
 from miml.core.files import write_csv
-from miml.core.released import former_members
 from miml.metrics import PROTEIN, STUDIED, sign
 
 TITLES = {name: metric.title for name, metric in STUDIED.items()}
@@ -218,6 +217,3 @@ def interval_text(interval: Any, pattern: str = "{:+.3f}") -> str:
     _, low, _ = interval
     bounds = f"{pattern} to {pattern}" if low > -inf else "one split only"
     return f"{pattern} ({bounds})".format(*interval).replace("-", "−")
-
-
-__getattr__ = former_members(__name__)

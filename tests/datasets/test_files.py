@@ -36,7 +36,7 @@ def file(tmp_path, monkeypatch):
     monkeypatch.setenv("MIML_DATA", str(tmp_path / "data"))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.delenv("MIML_OFFLINE")
-    monkeypatch.setattr(files, "_PAUSES", (0, 0))
+    monkeypatch.setattr(files, "_BACKOFF", 0)
     monkeypatch.setattr(Handler, "faults", [])
     handler = partial(Handler, directory=tmp_path)
     with HTTPServer(("127.0.0.1", 0), handler) as server:
@@ -95,15 +95,18 @@ def test_a_passing_fault_is_tried_again(file, tmp_path):
     Handler.faults += [503, 503, 503]
     with pytest.raises(FileNotFoundError, match="answered 503"):
         locate(file)
-    Handler.faults += ["cut", 503]
+    Handler.faults += ["cut"]
+    with pytest.raises(FileNotFoundError, match="download failed"):
+        locate(file)
+    Handler.faults += [429, 503]
     path = locate(file)
     assert path.read_bytes() == b"content"
     assert path.stat().st_mode == (tmp_path / "served.txt").stat().st_mode
 
 
 def test_no_network_is_not_tried_again(file, monkeypatch):
-    monkeypatch.setattr(files.time, "sleep", pytest.fail)
+    monkeypatch.setattr("urllib3.Retry.sleep", pytest.fail)
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
-        with pytest.raises(FileNotFoundError, match="cannot be reached"):
+        with pytest.raises(FileNotFoundError, match=r"download failed.*refused"):
             locate(file._replace(url=f"http://127.0.0.1:{closed.getsockname()[1]}/a"))

@@ -2,7 +2,7 @@
 
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from miml.learners.base import exported_learners
+from miml.learners import LEARNERS
 
 EXEMPT = {
     "check_supervised_y_2d": "A column is read as one 0/1 label, not as a vector of classes.",
@@ -15,7 +15,7 @@ SETTINGS = {
 }
 LEARNERS = [
     kind(**SETTINGS.get(name, {}))
-    for name, kind in exported_learners().items()
+    for name, kind in LEARNERS.items()
     if "rows" in kind._takes and name != "LabelFrequency"  # which cannot learn, as the checks ask
 ]
 

@@ -30,19 +30,6 @@ def test_stored_needs_the_rows_of_the_paper_profile(start):
     pd.testing.assert_frame_equal(start("stored").compare(METHODS, Holdout(2)), computed)
 
 
-def test_a_copy_of_a_released_notebook_finds_its_superseded_results(start):
-    released = start("paper")
-    rows = released.compare(METHODS, Holdout(2))
-    released.measure("sizes", lambda: pd.DataFrame({"n": [3]}))
-    (paths.RESULTS / "superseded").mkdir()
-    for path in paths.RESULTS.glob("*.csv"):
-        path.rename(paths.RESULTS / "superseded" / path.name)
-
-    copy = start("stored")
-    pd.testing.assert_frame_equal(copy.compare(METHODS, Holdout(2)), rows)
-    assert copy.measure("sizes", pd.DataFrame).n.tolist() == [3]
-
-
 def complete(experiment, methods=METHODS):
     """What a notebook does."""
     rows = experiment.compare(methods, Holdout(2))
@@ -52,11 +39,8 @@ def complete(experiment, methods=METHODS):
     experiment.verify()
 
 
-def test_a_stale_verdict_is_caught_but_a_copy_with_other_claims_runs(start):
+def test_a_stale_verdict_is_caught(start):
     start("paper").conclude(claims.Finding("claim", "", claims.HOLDS))
-    copy = start("stored")
-    copy.conclude(claims.Finding("an earlier wording", "", claims.FAILS))
-    copy.verify()
     changed = start("stored")
     changed.conclude(claims.Finding("claim", "", claims.FAILS))
     with pytest.raises(AssertionError, match="stale"):

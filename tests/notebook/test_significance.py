@@ -1,8 +1,7 @@
-import pandas as pd
 import pytest
 
 from miml import stats
-from miml.notebook import by_case, significance
+from miml.notebook import significance
 
 
 @pytest.mark.parametrize(
@@ -37,13 +36,3 @@ def test_our_times_are_laid_out_as_the_papers():
     ours = significance.ranked_times(significance.printed_values(13), "")
     assert list(ours.cells.loc["ELM, HN 100", ["image", "Mean rank"]]) == ["641 (1)", "1.5"]
     assert "χ² = 26.291" in ours.note
-
-
-def test_verdicts_on_ranks():
-    def verdict(n_datasets, control):
-        merits = {"m": pd.DataFrame([[3, 2, 1]] * n_datasets, columns=[*"abc"])}
-        return by_case.beats("", merits, control, ["b"], 1, "").verdict
-
-    assert verdict(12, "a") == "holds"
-    assert verdict(3, "a") == "inconclusive"
-    assert verdict(12, "c") == "does not hold"

@@ -42,6 +42,7 @@ class Attribute(NamedTuple):
 class Arff(NamedTuple):
     """A parsed file. ``values`` has a column for each attribute, and NaN for ``?``."""
 
+    path: Path
     relation: str
     attributes: list[Attribute]
     values: Any  # sparse
@@ -72,7 +73,9 @@ def parse(path: Path, encoding: str | None = None) -> Arff:
     if body.weighted_line:
         message = f"{path}, line {body.weighted_line}: rows have weights, which are not used."
         warnings.warn(message, stacklevel=2)
-    return Arff(header.relation, body.attributes, body.matrix(), body.inner, body.bags, body.lines)
+    return Arff(
+        path, header.relation, body.attributes, body.matrix(), body.inner, body.bags, body.lines
+    )
 
 
 class _Header:

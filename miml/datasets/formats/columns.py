@@ -23,10 +23,6 @@ _MAX_LISTED = 6  # names in a message
 _MAX_COMPARED = 5000  # columns that are searched for a near miss
 
 
-class NoSuchColumn(ValueError):
-    """A column was asked for that the file does not have."""
-
-
 def find(names: Names, header: list[str], place: str) -> list[str]:
     """The columns that ``names`` stand for: exactly, in another case, or as patterns with ``*``."""
     if isinstance(names, str | int):
@@ -39,7 +35,7 @@ def find(names: Names, header: list[str], place: str) -> list[str]:
         if not matches:
             near = get_close_matches(name, header[:_MAX_COMPARED], n=1)
             hint = f"Did you mean {near[0]!r}?" if near else f"It has {listing(header)}."
-            raise NoSuchColumn(f"{place} has no column {name!r}. {hint}")
+            raise ValueError(f"{place} has no column {name!r}. {hint}")
         found += matches
     return list(dict.fromkeys(found))
 

@@ -4,7 +4,7 @@ import csv
 import io
 import re
 import warnings
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
@@ -33,7 +33,7 @@ _MARK_IN_TEXT = re.compile(r"\d[.,]\d")
 _MARK_IN_BYTES = re.compile(rb"\d[.,]\d")
 
 
-class _Record(NamedTuple):
+class Record(NamedTuple):
     """A row of delimited text, and the line on which it starts. Quoted cells can span lines."""
 
     line: int
@@ -44,48 +44,50 @@ class NoHeader(ValueError):
     """The first row of a table holds data."""
 
 
-class TextSheet(Sheet):
-    """Delimited text, perhaps with a title above its header and blank rows anywhere."""
+class Grid(Sheet):
+    """Rows of cells, perhaps with a title above the header and blank rows anywhere.
+
+    Subclasses say where the cells come from: delimited text, or a worksheet.
+    """
 
     _unit = "line"
+    _has_commas = True  # or semicolons, between its cells
+    _may_be_list = False  # whether a comma between two cells could as well separate two labels
 
-    def __init__(
-        self,
-        content: bytes,
-        name: str,
-        decimal: str | None = None,
-        header: bool = True,
-        text_column: str | None = None,
-    ) -> None:
-        self.name = name
-        self.decimal = decimal
-        self._content = content
+    def _records(self, skip: int = 0) -> Iterator[Record]:
+        """Yield each record after the first ``skip`` lines."""
+        raise NotImplementedError
+
+    def _read_columns(self, text: list[int], numeric: list[int]) -> pd.DataFrame:
+        """Set ``lines``, and return the columns at these positions, which are also their names."""
+        raise NotImplementedError
+
+    def _widths(self, skip: int) -> set[int]:
+        """Return the numbers of cells that the rows after ``skip`` lines have."""
+        return {len(self._top.cells)}
+
+    def _find_header(self, header: bool) -> None:
+        """Find the first row and, if there is to be a ``header``, the names above it."""
         self._has_header = header
-        csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_LENGTH))
-        is_text_alone = io.BytesIO(content).readline().strip(b' "\n').decode() == text_column
-        self._delimiter = "\t" if is_text_alone else self._find_delimiter()
-        sample = self._sample(self._delimiter)
+        sample = _first_filled(self._records())
         if len(sample) < 1 + header:
             wanted = "a header and at least one row under it" if header else "at least one row"
-            raise ValueError(f"{name} needs {wanted}.")
+            raise ValueError(f"{self.name} needs {wanted}.")
         self._first_cells = sample[0].cells
         top = headers.find_header([record.cells for record in sample]) if header else 0
         self._top = sample[top]  # the header, or else the first row
         self._first_records = sample[top + header :]
-        check_size(f"{name}: the number of columns", len(self._top.cells), MAX_COLUMNS)
+        check_size(f"{self.name}: the number of columns", len(self._top.cells), MAX_COLUMNS)
         self._name_columns(self._header_cells() if header else self._column_numbers())
 
     def _column_numbers(self) -> list[str]:
-        """For a table without a header. A delimiter that ends every line starts no column."""
-        names = numbered(len(self._top.cells))
-        other_ending = rb"(?m)[^%s\n]$" % re.escape(self._delimiter.encode())
-        return names if re.search(other_ending, self._content) else [*names[:-1], ""]
+        return numbered(len(self._top.cells))
 
     def _header_cells(self) -> list[str]:
         """The header, with an empty name for a column at either end that it leaves out."""
         cells = [" ".join(cell.splitlines()) for cell in self._top.cells]
         rows = [record.cells for record in self._first_records]
-        if headers.lacks_index(cells, rows, is_comma=self._delimiter in ",;"):
+        if headers.lacks_index(cells, rows, is_comma=self._has_commas):
             return ["", *cells]
         if headers.looks_like_data(cells, rows[0]):
             raise NoHeader(
@@ -99,11 +101,11 @@ class TextSheet(Sheet):
         """A first line that has an id is no header. Ragged lines become lists of labels."""
         below = [record.cells[0] for record in self._first_records]
         if self._has_header and headers.has_an_id(self._first_cells, below, ids):
-            return type(self)(self._content, self.name, self.decimal, False).as_label_file(ids)
+            self._find_header(False)
         is_one_short = (
             self.header[0] == headers.ROW_NAME and len(self._top.cells) == 2 < self._width
         )
-        if is_one_short and self._delimiter == "," and b'"' not in self._content:
+        if is_one_short and self._may_be_list:
             raise ValueError(
                 f"{self.name}: each line has a cell more than the header. If the first is a row's "
                 "name, start the header with a comma. If the last is a label, join them as A|B."
@@ -111,12 +113,10 @@ class TextSheet(Sheet):
         if self._has_header and len(self.header) != 2:
             return self
         n_above = self._first_records[0].line - 1
-        _, widths = self._lines_and_widths(n_above)
-        is_uneven = len(set(widths.tolist()) - {0}) > 1
-        has_more = widths.max() > 2 and (is_uneven or self._has_header)
-        if not has_more:
+        widths = self._widths(n_above)
+        if max(widths) <= 2 or (len(widths) == 1 and not self._has_header):
             return self
-        records = [r for r in self._records(self._delimiter, n_above) if any(map(clean, r.cells))]
+        records = [r for r in self._records(n_above) if any(map(clean, r.cells))]
         lists = [[cell for cell in map(clean, cells[1:]) if cell] for _, cells in records]
         if max(map(len, lists)) < 2:
             return self
@@ -125,29 +125,91 @@ class TextSheet(Sheet):
         frame = pd.DataFrame(zip((r.cells[0] for r in records), cells, strict=True), columns=names)
         return Sheet(frame, self.name, lines=[record.line for record in records])
 
-    def _records(self, delimiter: str, skip: int = 0) -> Iterator[_Record]:
+    def _name_columns(self, header: list[str]) -> None:
+        """Set the header. Of the columns that hold an index, the last is kept."""
+        names = list(header)
+        rows = [record.cells for record in self._first_records]
+        index = [
+            i for i in headers.index_columns(names) if any(any(row[i : i + 1]) for row in rows)
+        ]
+        for i in index:
+            names[i] = headers.ROW_NAME if i == index[-1] else ""
+        self._set_header([name for name in names if name], f"{self.name}, line {self._top.line}")
+        self._width = len(names)
+        self._position = {name: i for i, name in enumerate(names) if name}
+        self._must_be_empty = [i for i, name in enumerate(names) if not name and i not in index]
+
+    def peek(self, column: str) -> list[str]:
+        i = self._position[column]
+        return [cells[i] for _, cells in self._first_records if i < len(cells)]
+
+    def load(self, text: Collection[str], numeric: Collection[str] = ()) -> None:
+        first, *others = self._top.cells
+        if numeric and not self._has_header and len(others) > 1 and not any(others):
+            place = f"{self.name}, line {self._top.line}"
+            raise ValueError(f"{place}: {first!r} looks like a title. Remove the line.")
+        frame = self._read_columns(
+            [self._position[name] for name in text] + self._must_be_empty,
+            [self._position[name] for name in numeric],
+        )
+        for i in self._must_be_empty:
+            filled = np.flatnonzero(frame.pop(i).str.strip() != "")
+            if filled.size:
+                raise ValueError(f"{self.where(filled[0])}: column {i + 1} has no name.")
+        self.frame = frame.rename(columns={i: name for name, i in self._position.items()})
+
+
+def _first_filled(records: Iterable[Record]) -> list[Record]:
+    """Return the first records that are not blank, with their cells cleaned."""
+    cleaned = (Record(line, [clean(cell) for cell in cells]) for line, cells in records)
+    return list(islice((record for record in cleaned if any(record.cells)), _SAMPLE_RECORDS))
+
+
+class TextSheet(Grid):
+    """Delimited text, perhaps with a title above its header and blank rows anywhere."""
+
+    def __init__(
+        self,
+        content: bytes,
+        name: str,
+        decimal: str | None = None,
+        header: bool = True,
+        text_column: str | None = None,
+    ) -> None:
+        self.name = name
+        self.decimal = decimal
+        self._content = content
+        csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_LENGTH))
+        is_text_alone = io.BytesIO(content).readline().strip(b' "\n').decode() == text_column
+        self._delimiter = "\t" if is_text_alone else self._find_delimiter()
+        self._has_commas = self._delimiter in ",;"
+        self._may_be_list = self._delimiter == "," and b'"' not in content
+        self._find_header(header)
+
+    def _column_numbers(self) -> list[str]:
+        """For a table without a header. A delimiter that ends every line starts no column."""
+        names = numbered(len(self._top.cells))
+        other_ending = rb"(?m)[^%s\n]$" % re.escape(self._delimiter.encode())
+        return names if re.search(other_ending, self._content) else [*names[:-1], ""]
+
+    def _records(self, skip: int = 0) -> Iterator[Record]:
+        return self._split(self._delimiter, skip)
+
+    def _split(self, delimiter: str, skip: int = 0) -> Iterator[Record]:
         """Each record after the first ``skip`` lines."""
         lines = io.TextIOWrapper(io.BytesIO(self._content), "utf-8", newline="\n")
         reader = csv.reader(islice(lines, skip, None), delimiter=delimiter, skipinitialspace=True)
         line = skip + 1
         try:
             for cells in reader:
-                yield _Record(line, cells)
+                yield Record(line, cells)
                 line = skip + reader.line_num + 1
         except csv.Error:
             message = "a quote is not closed, or a cell is too long"
             raise ValueError(f"{self.name}, line {line}: {message}.") from None
 
-    def _sample(self, delimiter: str) -> list[_Record]:
-        """The first records that are not blank, with their cells cleaned."""
-        sample = []
-        for line, raw_cells in self._records(delimiter):
-            cells = [clean(cell) for cell in raw_cells]
-            if any(cells):
-                sample.append(_Record(line, cells))
-            if len(sample) == _SAMPLE_RECORDS:
-                break
-        return sample
+    def _sample(self, delimiter: str) -> list[Record]:
+        return _first_filled(self._split(delimiter))
 
     def _find_delimiter(self) -> str:
         """The one that splits the most lines; or spaces, if only they split the rows evenly."""
@@ -180,44 +242,18 @@ class TextSheet(Sheet):
         widths = [len(record.cells) for record in sample if len(record.cells) > 1]
         return len(widths), len(set(widths)) <= 1
 
-    def _name_columns(self, header: list[str]) -> None:
-        """Set the header. Of the columns that hold an index, the last is kept."""
-        names = list(header)
-        rows = [record.cells for record in self._first_records]
-        index = [
-            i for i in headers.index_columns(names) if any(any(row[i : i + 1]) for row in rows)
-        ]
-        for i in index:
-            names[i] = headers.ROW_NAME if i == index[-1] else ""
-        self._set_header([name for name in names if name], f"{self.name}, line {self._top.line}")
-        self._width = len(names)
-        self._position = {name: i for i, name in enumerate(names) if name}
-        self._must_be_empty = [i for i, name in enumerate(names) if not name and i not in index]
-
-    def peek(self, column: str) -> list[str]:
-        i = self._position[column]
-        return [cells[i] for _, cells in self._first_records if i < len(cells)]
-
-    def load(self, text: Collection[str], numeric: Collection[str] = ()) -> None:
-        first, *others = self._top.cells
-        if numeric and not self._has_header and len(others) > 1 and not any(others):
-            place = f"{self.name}, line {self._top.line}"
-            raise ValueError(f"{place}: {first!r} looks like a title. Remove the line.")
-        self._find_rows()
+    def _read_columns(self, text: list[int], numeric: list[int]) -> pd.DataFrame:
+        if not hasattr(self, "lines"):
+            self._find_rows()
         check_size(f"{self.name}: the number of cells", len(self.lines) * self._width, MAX_CELLS)
-        text_columns = [self._position[name] for name in text]
-        numeric_columns = [self._position[name] for name in numeric]
-        self.decimal = self.decimal or self._decimal_mark(numeric_columns)
-        frame = self._parse(text_columns + self._must_be_empty, numeric_columns)
-        not_numbers = [i for i in numeric_columns if frame[i].dtype.kind not in "iuf"]
+        self.decimal = self.decimal or self._decimal_mark(numeric)
+        frame = self._parse(text, numeric)
+        not_numbers = [i for i in numeric if frame[i].dtype.kind not in "iuf"]
         if not_numbers:  # read them again, as they are written
             frame[not_numbers] = self._parse(not_numbers, [])
-        for i in self._must_be_empty:
-            filled = np.flatnonzero(frame.pop(i).str.strip() != "")
-            if filled.size:
-                raise ValueError(f"{self.where(filled[0])}: column {i + 1} has no name.")
-        self.frame = frame.rename(columns={i: name for name, i in self._position.items()})
-        self._content = b""  # free the memory
+        if numeric:  # the features are loaded last, so the memory can be freed
+            self._content = b""
+        return frame
 
     def _decimal_mark(self, columns: list[int]) -> str | None:
         """The decimal mark of these columns, or None if nothing shows it."""
@@ -236,7 +272,7 @@ class TextSheet(Sheet):
 
     def _cells_with_marks(self, columns: list[int]) -> Iterator[tuple[int, str]]:
         """The line and text of each cell in ``columns`` that has a dot or comma between digits."""
-        for line, cells in self._records(self._delimiter):
+        for line, cells in self._records():
             if len(cells) != self._width:
                 continue
             for i in columns:
@@ -262,9 +298,12 @@ class TextSheet(Sheet):
 
     def _refuse_swallowed_rows(self, skip: int) -> None:
         """Text between tabs is seldom quoted, so a quotation mark in it can take in whole rows."""
-        for line, cells in self._records(self._delimiter, skip):
+        for line, cells in self._records(skip):
             if any("\n" in cell and "\t" in cell for cell in cells):
                 raise ValueError(f"{self.name}, line {line}: a quote is not closed.")
+
+    def _widths(self, skip: int) -> set[int]:
+        return set(self._lines_and_widths(skip)[1].tolist()) - {0}
 
     def _lines_and_widths(self, skip: int) -> tuple[Array, Array]:
         """For each record after ``skip`` lines, its line and its number of cells: 0 if blank."""
@@ -276,7 +315,7 @@ class TextSheet(Sheet):
                 line,
                 len(cells) if any(map(str.strip, cells)) or len(cells) == self._width == 1 else 0,
             )
-            for line, cells in self._records(self._delimiter, skip)
+            for line, cells in self._records(skip)
         )
         lines, widths = np.fromiter(pairs, np.dtype((int, 2))).T
         return lines, widths
@@ -292,7 +331,7 @@ class TextSheet(Sheet):
             self._content = rows.getvalue()
             self._offset = 0
 
-    def _parse(self, text: list[int], numeric: list[int], decimal: str = "") -> pd.DataFrame:
+    def _parse(self, text: list[int], numeric: list[int]) -> pd.DataFrame:
         """The columns at these positions, which are also their names in the frame."""
         missing = [*MISSING, *(word.upper() for word in MISSING), "NaN"]
         columns = [*text, *numeric]
@@ -310,7 +349,7 @@ class TextSheet(Sheet):
                     na_values=dict.fromkeys(numeric, missing),
                     skipinitialspace=True,
                     skip_blank_lines=False,  # they are gone, but a lone empty cell looks like one
-                    decimal=decimal or self.decimal or ".",
+                    decimal=self.decimal or ".",
                     **_ALL_DIGITS,
                 )
         except pd.errors.ParserError:

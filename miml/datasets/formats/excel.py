@@ -1,27 +1,26 @@
-"""An xlsx worksheet as delimited text, one line to a row, so that one parser serves both."""
+"""Reading the cells of an xlsx worksheet."""
 
-import csv
-import io
 import re
 import warnings
 import zipfile
+from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from miml.core.bags import Array
-from miml.datasets.formats.delimited import TextSheet
+from miml.datasets.formats.delimited import Grid, Record
 from miml.datasets.formats.sheet import as_text
-from miml.datasets.formats.text import AMBIGUOUS_NUMBER, decimal_mark
+from miml.datasets.formats.text import AMBIGUOUS_NUMBER, MISSING, decimal_mark, to_number
 from miml.datasets.limits import MAX_CELLS, check_archive, check_size
 from miml.datasets.wording import reading
 
-Rows = list[list[str]]
+Cell = str | float  # text, or a stored number
+Cells = list[list[Cell]]
 
 _EXCEL_ROWS = 2**20
-_LINE_BREAK = "\u2028"  # stands for one inside a cell, so that a row stays one line
 _EMPTY_RESULT = " "  # of a formula that was computed
 
 _FORMULA_TAG = re.compile(rb"<(\w+:)?f[ >]")
@@ -30,33 +29,45 @@ _AWAITS_COMPUTING = re.compile(rb'fullCalcOnLoad="(1|true)"')
 _ZERO_PADDED_FORMAT = re.compile("00+")  # shows 7 as 007
 
 
-class Worksheet(TextSheet):
-    """Stored numbers have points. Only those that were typed as text can have decimal commas."""
+class Worksheet(Grid):
+    """A worksheet's cells. Only numbers that were typed as text can have decimal commas."""
 
-    def _find_delimiter(self) -> str:
-        return ","
+    def __init__(self, rows: Cells, name: str, decimal: str | None, header: bool) -> None:
+        self.name = name
+        self.decimal = decimal
+        self._rows = rows
+        self._find_header(header)
 
-    def _cells(self, columns: list[int]) -> list[tuple[int, str]]:
-        rows = self._records(",", skip=self._first_records[0].line - 1)
-        return [(i, cells[i]) for _, cells in rows for i in columns if i < len(cells)]
+    def _records(self, skip: int = 0) -> Iterator[Record]:
+        for line, row in enumerate(self._rows[skip:], start=skip + 1):
+            yield Record(line, list(map(as_text, row)))
 
-    def _decimal_mark(self, columns: list[int]) -> str | None:
-        with_commas = [cell for _, cell in self._cells(columns) if "," in cell]
+    def _read_columns(self, text: list[int], numeric: list[int]) -> pd.DataFrame:
+        lines = range(self._first_records[0].line, len(self._rows) + 1)
+        self.lines = np.array([line for line in lines if any(map(as_text, self._rows[line - 1]))])
+        rows = [self._rows[line - 1] for line in self.lines]
+        typed = (row[i] for row in rows for i in numeric if isinstance(row[i], str))
+        with_commas = [cell for cell in map(str, typed) if "," in cell]
         telling = [cell for cell in with_commas if not AMBIGUOUS_NUMBER.fullmatch(cell)]
-        return decimal_mark(telling)
+        self.decimal = self.decimal or decimal_mark(telling)
+        columns: dict[int, Any] = {i: [as_text(row[i]) for row in rows] for i in text}
+        return pd.DataFrame(columns | {i: self._numbers([row[i] for row in rows]) for i in numeric})
 
-    def _parse(self, text: list[int], numeric: list[int], decimal: str = "") -> pd.DataFrame:
-        """Beside decimal commas, a column that holds ``1.200`` is left as text."""
-        grouped: set[int] = set()
-        if self.decimal == "," and numeric:
-            rows = csv.reader(io.StringIO(self._content[self._offset :].decode()))
-            grouped = {i for row in rows for i in numeric if AMBIGUOUS_NUMBER.fullmatch(row[i])}
-        others = [i for i in numeric if i not in grouped]
-        return super()._parse([*text, *grouped], others, ".")[[*text, *numeric]]
+    def _numbers(self, cells: list[Cell]) -> list[Any]:
+        """Return a feature's cells as numbers if they plainly are, and otherwise as text."""
 
-    def texts(self, column: str) -> tuple[Array, list[str]]:
-        codes, texts = super().texts(column)
-        return codes, [text.replace(_LINE_BREAK, "\n") for text in texts]
+        def number(cell: Cell) -> float | None:
+            if not isinstance(cell, str):
+                return cell
+            if "," in cell or (self.decimal == "," and AMBIGUOUS_NUMBER.fullmatch(cell)):
+                return None
+            return np.nan if cell.strip().lower() in MISSING else to_number(cell)
+
+        numbers = list(map(number, cells))
+        if None not in numbers:
+            return numbers
+        mark = self.decimal or "."
+        return [cell if type(cell) is str else as_text(cell).replace(".", mark) for cell in cells]
 
 
 def read_worksheet(path: Path, title: str | None, decimal: str | None, header: bool) -> Worksheet:
@@ -77,9 +88,7 @@ def read_worksheet(path: Path, title: str | None, decimal: str | None, header: b
     rows = [row + [""] * (width - len(row)) for row in sheets[chosen]]
     if formulas:
         _refuse_uncomputed_formulas(rows, formulas[chosen], awaits_computing, name)
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(rows)
-    return Worksheet(text.getvalue().encode(), name, decimal, header)
+    return Worksheet(rows, name, decimal, header)
 
 
 def _has_formulas(archive: zipfile.ZipFile) -> bool:
@@ -87,14 +96,14 @@ def _has_formulas(archive: zipfile.ZipFile) -> bool:
     return any(_FORMULA_TAG.search(archive.read(name)) for name in worksheets)
 
 
-def _read_sheets(path: Path, title: str | None, computed: bool) -> dict[str, Rows]:
+def _read_sheets(path: Path, title: str | None, computed: bool) -> dict[str, Cells]:
     """The rows of every visible sheet, with formulas or with their ``computed`` values.
 
     With a ``title``, the other sheets are left empty.
     """
     from openpyxl import load_workbook
 
-    sheets: dict[str, Rows] = {}
+    sheets: dict[str, Cells] = {}
     with (
         path.open("rb") as file,
         closing(load_workbook(file, read_only=True, data_only=computed)) as book,
@@ -107,7 +116,7 @@ def _read_sheets(path: Path, title: str | None, computed: bool) -> dict[str, Row
     return sheets
 
 
-def _choose_sheet(sheets: dict[str, Rows], path: Path, title: str | None) -> str:
+def _choose_sheet(sheets: dict[str, Cells], path: Path, title: str | None) -> str:
     """The title of the one sheet that holds a table."""
     tables = [name for name, rows in sheets.items() if _is_table(rows)]
     tables = tables or [name for name, rows in sheets.items() if len(rows) > 1]  # of one column
@@ -118,41 +127,41 @@ def _choose_sheet(sheets: dict[str, Rows], path: Path, title: str | None) -> str
     return tables[0]
 
 
-def _is_table(rows: Rows) -> bool:
+def _is_table(rows: Cells) -> bool:
     """Whether at least two rows reach beyond the first column."""
     return sum(len(row) > 1 for row in rows) > 1
 
 
 def _refuse_uncomputed_formulas(
-    values: Rows, formulas: Rows, awaits_computing: bool, name: str
+    values: Cells, formulas: Cells, awaits_computing: bool, name: str
 ) -> None:
     """A formula that was never computed has no value or, as pandas writes it, 0."""
     found = []
     for i, row in enumerate(formulas):
         for j, formula in enumerate(row):
             value = values[i][j] if i < len(values) and j < len(values[i]) else ""
-            if formula.startswith("=") and value != formula:
+            if str(formula).startswith("=") and value != formula:
                 found.append((i + 1, formula, value))
-    are_placeholders = awaits_computing and all(value == "0" for _, _, value in found)
+    are_placeholders = awaits_computing and all(value == 0 for _, _, value in found)
     for line, formula, value in found:
-        if are_placeholders or not value:
+        if are_placeholders or value == "":
             raise ValueError(
                 f"{name}, line {line}: the formula {formula} has no stored value, as it was never "
                 "computed. Open the workbook in a spreadsheet program, recalculate it and save it."
             )
 
 
-def _rows(sheet: Any) -> Rows:
-    """The cells as text, without the empty ones that end a row or the sheet."""
+def _rows(sheet: Any) -> Cells:
+    """Read the cells, without the empty ones that end a row or the sheet."""
     sheet.reset_dimensions()  # the size that a file states can be wrong, or absurd
-    rows: Rows = []
+    rows: Cells = []
     n_cells = 0
     for row in sheet.iter_rows():
         check_size("the number of rows", len(rows) + 1, _EXCEL_ROWS)
-        texts = [_text(cell) for cell in row]
-        while texts and not texts[-1]:
-            texts.pop()
-        rows.append(texts)
+        values = [_value(cell) for cell in row]
+        while values and values[-1] == "":
+            values.pop()
+        rows.append(values)
         n_cells += len(row)
         check_size("the number of cells", n_cells, MAX_CELLS)
     while rows and not rows[-1]:
@@ -161,7 +170,7 @@ def _rows(sheet: Any) -> Rows:
     return rows
 
 
-def _fill_merged(sheet: Any, rows: Rows) -> None:
+def _fill_merged(sheet: Any, rows: Cells) -> None:
     """Repeat a merged cell's text in each of its rows."""
     from openpyxl.utils import range_boundaries
 
@@ -171,20 +180,18 @@ def _fill_merged(sheet: Any, rows: Rows) -> None:
         left, top, _, bottom = range_boundaries(cells.decode())
         first, *others = rows[top - 1 : bottom] or [[]]
         for row in others:
-            if len(first) >= left and any(row):
+            if len(first) >= left and row:
                 row += [""] * (left - len(row))
                 row[left - 1] = first[left - 1]
 
 
-def _text(cell: Any) -> str:
+def _value(cell: Any) -> Cell:
     from openpyxl.utils.escape import unescape
 
     value = cell.value
     if value is None:
         return _EMPTY_RESULT if cell.data_type == "str" else ""
-    text = _LINE_BREAK.join(as_text(unescape(value) if type(value) is str else value).splitlines())
-    if isinstance(value, float) and AMBIGUOUS_NUMBER.fullmatch(text):
-        return text + "0"  # a stored number must not pass for one with a thousands separator
+    text = "\n".join(as_text(unescape(value) if type(value) is str else value).splitlines())
     if text.isdecimal() and _ZERO_PADDED_FORMAT.fullmatch(cell.number_format or ""):
         return text.zfill(len(cell.number_format))
-    return text
+    return value if type(value) in (int, float) else text

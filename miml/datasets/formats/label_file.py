@@ -117,7 +117,7 @@ def _key_column(sheet: Sheet, wanted: str | None, ids: Collection[str], options:
 def label_columns_of(sheet: Sheet, key: str, options: Options) -> list[str]:
     """The columns of a label file that hold labels."""
     candidates = find(options.label_columns, sheet.header, sheet.name) or sheet.header
-    ignored = options.ignored(sheet.header, sheet.name)
+    ignored = find(options.ignore_columns, sheet.header, sheet.name)
     not_labels = set(map(fold, [key, options.group_column or "", ROW_NAME, *ignored]))
     label_columns = [column for column in candidates if fold(column) not in not_labels]
     if not label_columns:
@@ -127,7 +127,7 @@ def label_columns_of(sheet: Sheet, key: str, options: Options) -> list[str]:
 
 def _unused_flags(sheet: Sheet, used: list[str], options: Options) -> list[str]:
     """The other columns that could say whether a line's label is present."""
-    left_out = {*used, *options.ignored(sheet.header, sheet.name)}
+    left_out = {*used, *find(options.ignore_columns, sheet.header, sheet.name)}
     others = [column for column in sheet.header if column not in left_out]
     return [column for column in others if set(map(flag, sheet.peek(column))) in ({0, 1}, {-1, 1})]
 

@@ -120,7 +120,8 @@ def _parts(scope: Scope, named: Scope, options: Options) -> list[Dataset]:
         Y = labels[i] if labels else Y
         parts.append(_read_part(X, Y, scope, part))
     for data in parts:
-        if options.label_variable is None and not (data.label_names or options.for_model):
+        wants_labels = options.label_variable is None and options.label_columns != []
+        if wants_labels and not data.label_names:
             _refuse_unnamed_labels(scope, len(data.Y), examples)
     return parts
 

@@ -30,7 +30,7 @@ _FLAG = re.compile(r"[+-]?[01](\.0*)?")
 
 def read_mulan(xml: Path, *paths: Path) -> Dataset:
     """The rows of all the ARFF files in turn."""
-    parts = [read_arff(path, xml, Options()) for path in paths]
+    parts = [read_arff(parse(path), xml, Options()) for path in paths]
     if len(parts) == 1:
         return parts[0]
     X = np.vstack([part.X for part in parts])
@@ -57,9 +57,9 @@ class _Columns:
         return ["" if np.isnan(code) else words.get(code, f"{code:.15g}") for code in codes]
 
 
-def read_arff(path: Path, xml: Path | None, options: Options) -> Dataset:
+def read_arff(arff: Arff, xml: Path | None, options: Options) -> Dataset:
     """The data set of one ARFF file. Labels are matched by name, and keep that file's order."""
-    arff = parse(path, options.encoding)
+    path = arff.path
     columns = _Columns(arff)
     header = list(columns.attributes)
 
@@ -68,7 +68,7 @@ def read_arff(path: Path, xml: Path | None, options: Options) -> Dataset:
     check_size(f"{path}: rows × labels", arff.values.shape[0] * len(labels), MAX_CELLS)
     outer = [attribute for attribute in arff.attributes if attribute.kind != "relational"]
     levels = {attribute.name: attribute.levels for attribute in arff.inner + outer}
-    options = replace(options, ignore_columns=options.ignored(list(levels), str(path)))
+    options = replace(options, ignore_columns=find(options.ignore_columns, list(levels), str(path)))
     roles = _roles(arff, labels, options, str(path))
 
     cells: dict[str, Any] = {name: columns.texts(name) for name in roles.taken if name not in named}

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from miml.core.bags import dense
+from miml.core.bags import Array, dense
 from miml.datasets.dataset import Dataset, into_bags
 from miml.datasets.formats import signs
 from miml.datasets.formats.annotation import Annotation, annotate, instance_labels, of_instances
@@ -42,7 +42,7 @@ def read_table(sheet: Sheet, label_sheet: Sheet | None, options: Options) -> Dat
     """A data set of bags if some id has several rows, and otherwise of rows."""
     header = sheet.header
     label_header = label_sheet.header if label_sheet else []
-    ignored = options.ignored(header + label_header, sheet.name)
+    ignored = find(options.ignore_columns, header + label_header, sheet.name)
     label_options = _ignoring(ignored, label_header if options.header else [], options)
     options = _ignoring(ignored, header, options)
     roles = _roles(sheet, label_sheet, options)
@@ -60,7 +60,7 @@ def read_table(sheet: Sheet, label_sheet: Sheet | None, options: Options) -> Dat
         sheet.load([*roles.taken, *nominal], [name for name in columns if name not in nominal])
         features = read_features(sheet, columns, nominal)
     if roles.key == [ROW_NAME] and options.id_column is None:
-        roles = roles._replace(key=_index_as_key(sheet, bool(label_sheet), options))
+        roles = roles._replace(key=_index_as_key(sheet, bool(label_sheet)))
     if not (roles.key or options.text_column or options.feature_columns):
         signs.refuse_many_texts(sheet.name, features, nominal)
     data = gather(sheet, features, roles, options, label_sheet, label_options)
@@ -187,25 +187,27 @@ def _id_column(sheet: Sheet, label_sheet: Sheet | None, options: Options) -> lis
     return shared or usual
 
 
-def _index_as_key(sheet: Sheet, is_joined: bool, options: Options) -> list[str]:
-    """The index, if it holds ids. Plain row numbers are ids only in a join or in predictions."""
+def _index_as_key(sheet: Sheet, is_joined: bool) -> list[str]:
+    """The index, if it holds ids. Plain row numbers are ids only in a join."""
     codes, names = sheet.texts(ROW_NAME)
     if len(names) == len(codes):
         numbers = [str(number) for number in range(len(names) + 1)]
         counts_rows = names in (numbers[:-1], numbers[1:])
-        return [] if counts_rows and not (is_joined or options.for_model) else [ROW_NAME]
+        return [] if counts_rows and not is_joined else [ROW_NAME]
     message = (
         f"{first_repeat(sheet, codes, names, 'index')} If such rows are a bag, set "
         f"{option('id_column')} to {ROW_NAME!r}. If two tables were joined, name it in "
         f"{option('ignore_columns')}."
     )
-    starts_again = (np.diff(codes) < 0).any()
-    if starts_again and all(name.isdecimal() for name in names):
-        if options.for_model:
-            return []
+    if restarts(codes, names):
         raise ValueError(message)
     warnings.warn(message, stacklevel=2)
     return [ROW_NAME]
+
+
+def restarts(codes: Array, names: list[str]) -> bool:
+    """Check whether an index of numbers starts again, as that of two stacked tables does."""
+    return bool((np.diff(codes) < 0).any()) and all(name.isdecimal() for name in names)
 
 
 def _ignoring(ignored: list[str], header: list[str], options: Options) -> Options:
@@ -215,14 +217,14 @@ def _ignoring(ignored: list[str], header: list[str], options: Options) -> Option
 
 def _read_text(sheet: Sheet, roles: Roles, taken: list[str], options: Options) -> Features:
     """The words of the text column, which are then the only features."""
-    if options.feature_columns or options.nominal_columns:
+    if options.nominal_columns or options.feature_columns not in (None, [], [options.text_column]):
         raise ValueError(
             f"With {option('text_column')} the words are the features, so leave out "
             f"{option('feature_columns')} and {option('nominal_columns')}."
         )
     (column,) = find(options.text_column, sheet.header, sheet.name)[:1]
     unused = [name for name in options.features(sheet.header, taken, sheet.name) if name != column]
-    if unused and not options.for_model:
+    if unused:
         warnings.warn(
             f"{sheet.name}: beside the text, {listing(unused)} is not used. If it is the id or the "
             f"labels, say so in {option('id_column')} or {option('label_columns')}; if not, in "

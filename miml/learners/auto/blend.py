@@ -13,81 +13,87 @@ from miml.core.batching import MAX_EXACT, require_memory
 from miml.core.groups import group_sums
 from miml.core.progress import track
 from miml.geometry.kernels import nystroem
-from miml.learners.auto.families import Family
+from miml.learners.auto.families import KernelFamily
 from miml.solvers.kernel_ridge import fit_in_place, kernel_leave_one_out
 from miml.solvers.ridge import Fit, streamed_ridge
 
 PENALTIES = (0.03, 0.3, 3.0)  # times the kernel's variance
-_SHRINKAGE = 0.02  # spreads the weight among members that are nearly the same
-_JITTER = 1e-6  # keeps the members' Gram matrix positive definite when one predicts nothing
+_SHRINKAGE = 0.02  # spreads the weight among candidates that are nearly the same
+_JITTER = 1e-6  # keeps the candidates' Gram matrix positive definite when one predicts nothing
 _LEAST_VARIANCE = 1e-3  # of a kernel, so that a constant one is still penalised
 _EIGENVALUE_CUTOFF = 1e-9  # of the largest; weaker directions give no Nyström feature
 _NEGLIGIBLE = 1e-12  # products of smaller kernels would be slow, subnormal numbers in float32
 _BLOCK_ROWS = 500  # of a large kernel, computed at once
 
-# What to fit in one family: pairs of a position in its ``widths`` and a penalty.
+# What to fit in one family: pairs of a position in its ``gammas`` and a penalty.
 _Settings = list[tuple[int, float]]
 
 
-class Member(NamedTuple):
+class Candidate(NamedTuple):
     """Ridge regression on one kernel, at one strength."""
 
-    family: Family
-    width: int  # a position in ``family.widths``
+    family: KernelFamily
+    kernel: int  # the position of its gamma in ``family.gammas``
     penalty: float
     fit: Fit
 
 
-def try_all(families: list[Family], X: Any, Y: Array, groups: Array | None = None) -> list[Member]:
-    """A fitted member for every kernel at every strength."""
-    members = []
+def try_all(
+    families: list[KernelFamily], X: Any, Y: Array, groups: Array | None = None
+) -> list[Candidate]:
+    """A fitted candidate for every kernel at every strength."""
+    candidates = []
     for family in track(families, "kernels"):
-        settings = list(product(range(len(family.widths)), PENALTIES))
-        members += _fit_family(family, settings, X, Y, groups)
-    return members
+        settings = list(product(range(len(family.gammas)), PENALTIES))
+        candidates += _fit_family(family, settings, X, Y, groups)
+    return candidates
 
 
-def refit(members: list[Member], X: Any, Y: Array, groups: Array | None) -> list[Member]:
+def refit(candidates: list[Candidate], X: Any, Y: Array, groups: Array | None) -> list[Candidate]:
     """The same kernels and strengths, fitted to other labels and grouped by family."""
     refitted = []
-    for family in track(families_of(members), "kernels"):
-        settings = [(member.width, member.penalty) for member in members if member.family is family]
+    for family in track(families_of(candidates), "kernels"):
+        settings = [
+            (candidate.kernel, candidate.penalty)
+            for candidate in candidates
+            if candidate.family is family
+        ]
         refitted += _fit_family(family, settings, X, Y, groups)
     return refitted
 
 
-def judged_on(members: list[Member], X: Any, Y: Array, groups: Array) -> list[Member]:
-    """The members with their own weights, but with held-out predictions from fits to ``X``."""
+def judged_on(candidates: list[Candidate], X: Any, Y: Array, groups: Array) -> list[Candidate]:
+    """The candidates with their own weights, but with held-out predictions from fits to ``X``."""
     left_out = {
-        (id(family), width, penalty): fit.left_out
-        for family, width, penalty, fit in refit(members, X, Y, groups)
+        (id(family), kernel, penalty): fit.left_out
+        for family, kernel, penalty, fit in refit(candidates, X, Y, groups)
     }
     return [
-        Member(family, width, penalty, fit._replace(left_out=left_out[key]))
-        for family, width, penalty, fit in members
-        if (key := (id(family), width, penalty)) in left_out
+        Candidate(family, kernel, penalty, fit._replace(left_out=left_out[key]))
+        for family, kernel, penalty, fit in candidates
+        if (key := (id(family), kernel, penalty)) in left_out
     ]
 
 
 def _fit_family(
-    family: Family, settings: _Settings, X: Any, Y: Array, groups: Array | None
-) -> list[Member]:
-    """A member for each setting, except where the penalised kernel is not positive definite."""
-    kernels = family.among(X)
-    members = []
-    for width, penalty in settings:
-        K = kernels[width]
+    family: KernelFamily, settings: _Settings, X: Any, Y: Array, groups: Array | None
+) -> list[Candidate]:
+    """A candidate for each setting, except where the penalised kernel is not positive definite."""
+    kernels = family.fit_transform(X)
+    candidates = []
+    for kernel, penalty in settings:
+        K = kernels[kernel]
         fit = kernel_leave_one_out(K, Y, penalty * _variance(K), groups)
         if fit is not None:
-            members.append(Member(family, width, penalty, fit))
-    return members
+            candidates.append(Candidate(family, kernel, penalty, fit))
+    return candidates
 
 
-def refit_whole(members: list[Member], X: Any, Y: Array, watched: Array) -> list[Member]:
-    """The members, fitted to many examples through a single matrix over their pairs.
+def refit_whole(candidates: list[Candidate], X: Any, Y: Array, watched: Array) -> list[Candidate]:
+    """The candidates, fitted to many examples through a single matrix over their pairs.
 
     ``Y`` has no gaps. Leave-one-out predictions cover only the examples at the positions
-    ``watched``. A member whose penalised kernel is not positive definite is dropped.
+    ``watched``. A candidate whose penalised kernel is not positive definite is dropped.
     """
     n = len(Y)
     require_memory(n**2 / 2, f"A kernel among {n:,} examples", "Lower max_exact.")
@@ -95,38 +101,38 @@ def refit_whole(members: list[Member], X: Any, Y: Array, watched: Array) -> list
     X, Y = take(X, order), Y[order]
     K = np.empty((n, n), np.float32 if n > MAX_EXACT else np.float64)
     refitted = []
-    for member in track(members, "kernels"):
-        prepared = member.family.prepare(X)
+    for candidate in track(candidates, "kernels"):
+        prepared = candidate.family.prepare(X)
         for start in range(0, n, _BLOCK_ROWS):
             rows = slice(start, start + _BLOCK_ROWS)
-            block = member.family.compare(prepared[rows], prepared[start:])[member.width]
+            block = candidate.family.compare(prepared[rows], prepared[start:])[candidate.kernel]
             block.clip(min=_NEGLIGIBLE, out=K[rows, start:])
         variance = _variance(K[: n // 2, n // 2 :])
-        fit = fit_in_place(K, Y, member.penalty * variance, len(watched))
+        fit = fit_in_place(K, Y, candidate.penalty * variance, len(watched))
         if fit is not None:
             fit.weights[order] = fit.weights.copy()  # back into the given order
-            refitted.append(member._replace(fit=fit))
+            refitted.append(candidate._replace(fit=fit))
     return refitted
 
 
 def refit_on_landmarks(
-    family: Family, width: int, X: Any, Y: Array, landmarks: Any, watched: Array
-) -> list[Member]:
+    family: KernelFamily, kernel: int, X: Any, Y: Array, landmarks: Any, watched: Array
+) -> list[Candidate]:
     """One kernel at every strength, fitted to all of ``X`` through streamed Nyström features.
 
-    The members' weights apply to the kernel with ``landmarks``. Their leave-one-out predictions
+    The candidates' weights apply to the kernel with ``landmarks``. Their leave-one-out predictions
     cover only the examples at the positions ``watched``.
     """
-    K = family.between(landmarks, landmarks)[width]
+    K = family.between(landmarks, landmarks)[kernel]
     projection = nystroem(K, _EIGENVALUE_CUTOFF)
 
     def features(rows: Array) -> Array:
-        return family.between(take(X, rows), landmarks)[width] @ projection
+        return family.between(take(X, rows), landmarks)[kernel] @ projection
 
     Cs = 1 / (np.array(PENALTIES) * _variance(K))
     fits = streamed_ridge(features, Y, Cs, watched, intercept=True)
     return [
-        Member(family, width, penalty, fit._replace(weights=projection @ fit.weights))
+        Candidate(family, kernel, penalty, fit._replace(weights=projection @ fit.weights))
         for penalty, fit in zip(PENALTIES, fits, strict=True)
     ]
 
@@ -136,24 +142,24 @@ def _variance(K: Array) -> float:
     return max(1 - float(K.mean(dtype=np.float64)), _LEAST_VARIANCE)
 
 
-def families_of(members: Iterable[Member]) -> list[Family]:
-    """The members' distinct families, in order of first appearance."""
-    return list({id(member.family): member.family for member in members}.values())
+def families_of(candidates: Iterable[Candidate]) -> list[KernelFamily]:
+    """The candidates' distinct families, in order of first appearance."""
+    return list({id(candidate.family): candidate.family for candidate in candidates}.values())
 
 
-def kernels_of(members: Iterable[Member]) -> list[tuple[Family, int]]:
-    """The members' distinct pairs of family and width, in order of first appearance."""
-    kernels = {(id(family), width): (family, width) for family, width, _, _ in members}
+def kernels_of(candidates: Iterable[Candidate]) -> list[tuple[KernelFamily, int]]:
+    """The candidates' distinct pairs of family and kernel, in order of first appearance."""
+    kernels = {(id(family), kernel): (family, kernel) for family, kernel, _, _ in candidates}
     return list(kernels.values())
 
 
 def weigh(
-    members: list[Member], Y: Array, targets: Array, groups: Array | None = None
+    candidates: list[Candidate], Y: Array, targets: Array, groups: Array | None = None
 ) -> tuple[Array, Array]:
     """Non-negative weights with the least leave-one-out squared error, and those predictions.
 
-    What is blended is each member's departure from the labels' frequencies in ``targets``. With an
-    example left out those frequencies move against its own labels, which would give the labels
+    What is blended is each candidate's departure from the labels' frequencies in ``targets``. With
+    an example left out those frequencies move against its own labels, which would give the labels
     away, so departures are taken from the frequencies that leave it out too, or its group.
     With ``groups``, ``targets`` and ``Y`` are for the same examples.
     """
@@ -170,7 +176,7 @@ def weigh(
     with np.errstate(invalid="ignore", divide="ignore"):
         left_out_frequencies = np.where(other_counts > 0, other_totals / other_counts, np.nan)
     known = ~np.isnan(left_out_frequencies)
-    departures = np.array([member.fit.left_out[known] for member in members])
+    departures = np.array([candidate.fit.left_out[known] for candidate in candidates])
     departures -= left_out_frequencies[known]
     weights = _non_negative_ridge(departures, (Y - left_out_frequencies)[known])
 

@@ -1,4 +1,4 @@
-"""Families of kernels on bags or rows: one scaling and one notion of distance, at a few widths."""
+"""Families of kernels on bags or rows: one scaling and one notion of distance, at a few gammas."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -13,34 +13,38 @@ from miml.geometry.distances import hausdorff_distances
 from miml.geometry.set_kernel import self_kernels, set_kernels
 from miml.learners.auto.scalings import Scaling, fit_scalings
 
-# A kernel is exp(−width · distance / unit). Each set kernel's width is four times the last.
-BAG_WIDTHS = {"hausdorff": (2.0,), "set": (0.5, 2.0, 8.0), "summary": (1.0,)}
-ROW_WIDTHS = {"gaussian": (1.0, 4.0), "laplacian": (1.0, 3.0)}
+# A kernel is exp(−gamma · distance / mean distance). A set kernel's gammas rise fourfold.
+BAG_GAMMAS = {"hausdorff": (2.0,), "set": (0.5, 2.0, 8.0), "summary": (1.0,)}
+ROW_GAMMAS = {"gaussian": (1.0, 4.0), "laplacian": (1.0, 3.0)}
 
 _LEAST_EXPONENT = -300  # keeps kernels, and products of two, clear of slow subnormal numbers
 _BLOCK_ROWS = 32  # this many rows stay in the processor's cache
 
 
 @dataclass
-class Family:
-    """One kind of kernel on one scaling of the features, at several widths.
+class KernelFamily:
+    """One kind of kernel on one scaling of the features, at several gammas.
 
-    ``kind`` is a key of ``BAG_WIDTHS`` or ``ROW_WIDTHS``. ``unit`` is the mean distance between
-    training examples, which :meth:`among` measures; so call that first.
+    ``kind`` is a key of ``BAG_GAMMAS`` or ``ROW_GAMMAS``.
     """
 
     scaling: Scaling
     kind: str
-    widths: tuple[float, ...]
-    unit: float = 1.0
+    gammas: tuple[float, ...]
+    mean_distance: float = 1.0  # between the training examples
 
-    def among(self, X: Any) -> Array:
-        """The kernels between all pairs of training examples, one matrix to a width."""
-        return self.between(X, None)
+    def fit_transform(self, X: Any) -> Array:
+        """Measure ``mean_distance``, and return the Gram matrix of ``X`` at each gamma."""
+        X = self.prepare(X)
+        if self.kind == "set":
+            return self.compare(X, None)
+        D = _distances(self.kind, X, None)
+        self.mean_distance = float(D.mean()) or 1.0  # the mean is 0 if all examples are the same
+        return self._exponentials(D)
 
     def between(self, X: Any, other: Any) -> Array:
-        """The kernels between the examples ``X`` and ``other``, one matrix to a width."""
-        return self.compare(self.prepare(X), None if other is None else self.prepare(other))
+        """Compute the kernel between the examples ``X`` and ``other`` at each gamma."""
+        return self.compare(self.prepare(X), self.prepare(other))
 
     @property
     def preparation(self) -> tuple[str, bool]:
@@ -55,23 +59,27 @@ class Family:
     def compare(self, X: Any, other: Any) -> Array:
         """As :meth:`between`, for examples that have been prepared."""
         if self.kind == "set":
-            return _normalised_set_kernels(X, other, self.widths[0], len(self.widths))
-        D = _distances(self.kind, X, other)
-        if other is None:
-            self.unit = float(D.mean()) or 1.0  # the mean is 0 if all examples are the same
-        K = np.multiply.outer(np.divide(self.widths, -self.unit), D)
+            return _normalised_set_kernels(X, other, self.gammas[0], len(self.gammas))
+        return self._exponentials(_distances(self.kind, X, other))
+
+    def _exponentials(self, distances: Array) -> Array:
+        K = np.multiply.outer(np.divide(self.gammas, -self.mean_distance), distances)
         return np.exp(K.clip(min=_LEAST_EXPONENT, out=K), out=K)
 
 
-def all_families(X: Any, groups: Array | None = None) -> list[Family]:
+def all_families(X: Any, groups: Array | None = None) -> list[KernelFamily]:
     """Every scaling with every kind of kernel, for bags or for rows."""
     is_bags = isinstance(X, list)
-    kinds = BAG_WIDTHS if is_bags else ROW_WIDTHS
+    kinds = BAG_GAMMAS if is_bags else ROW_GAMMAS
     units = np.arange(count_examples(X)) if groups is None else groups
     if is_bags:
         X, units = np.concatenate(X), units.repeat(sizes_of(X))
     scalings = fit_scalings(X, units)
-    return [Family(scaling, kind, widths) for scaling in scalings for kind, widths in kinds.items()]
+    return [
+        KernelFamily(scaling, kind, gammas)
+        for scaling in scalings
+        for kind, gammas in kinds.items()
+    ]
 
 
 def _normalised_set_kernels(X: Bags, other: Bags | None, gamma: float, n_widths: int) -> Array:

@@ -4,43 +4,48 @@ from typing import Any, Self
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from scipy.special import expit, log_expit, logit
+from scipy.special import log_expit
 from sklearn.utils.validation import check_is_fitted
 
 from miml.core.bags import (
     Array,
+    Bags,
     count_examples,
     label_frequencies,
-    split_like,
     take,
 )
-from miml.core.batching import in_batches
+from miml.core.batching import in_batches, sample
 from miml.core.groups import of_rows
 from miml.core.parameters import check_choice, check_count
 from miml.core.progress import showing
-from miml.learners.auto import blend, calibration
+from miml.learners import calibration
+from miml.learners.auto import blend, budget
 from miml.learners.auto.annotation import Annotator, fit_annotator
 from miml.learners.auto.correction import Correction, corrected, fit_correction
-from miml.learners.auto.families import Family
-from miml.learners.auto.holding_out import HeldOut
-from miml.learners.auto.scalings import thin
-from miml.learners.auto.selection import Selection
-from miml.learners.base import BagsOrRows
+from miml.learners.auto.families import KernelFamily
+from miml.learners.auto.scalings import size_limit, thin
+from miml.learners.auto.selection import FinalFit, refit_exactly, refit_large, search_kernels
+from miml.learners.base import TrainingSet
+from miml.learners.self_tuning import HeldOut, SelfTuningLearner
 
 _LEAST_MAX_EXACT = 20
+_INSTANCES_PER_BAG = 20  # the search holds at most max_exact times this many instances
 
 # Each model's examples in every form that it compares new ones with. They are kept out of the model
 # itself, so that they are never saved with it.
 _prepared: WeakKeyDictionary[Any, dict[tuple[str, bool], Any]] = WeakKeyDictionary()
 
 
-class KernelELMCV(BagsOrRows):
+class KernelELMCV(SelfTuningLearner):
     """A blend of kernel ELMs, chosen by closed-form leave-one-out. There is nothing to tune.
 
     It tries up to four scalings of the features, five kernels for bags or four for rows, and three
     ridge strengths, and weights them by their leave-one-out predictions on the training data. Those
     predictions also teach it how labels depend on each other, calibrate its probabilities and set
     its thresholds. Features need no scaling beforehand. docs/methods.md has the details.
+
+    Its instance scores come from a separate model of single instances, which the first call of
+    ``instance_scores`` learns from the training bags' labels. They do not add up to the bag's.
 
     Parameters
     ----------
@@ -82,7 +87,7 @@ class KernelELMCV(BagsOrRows):
     (array([0, 2, 2]), array([0, 2, 2]))
     """
 
-    binary_ = False  # whether it learnt two classes; a file of format 1 does not say
+    _learns_first_class = True
 
     def __init__(
         self,
@@ -101,7 +106,7 @@ class KernelELMCV(BagsOrRows):
         self.verbose = verbose
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:  # type: ignore[override]
         """Learn from the examples and their known labels.
 
         Parameters
@@ -113,103 +118,106 @@ class KernelELMCV(BagsOrRows):
             Examples of one group, such as a patient, are left out together. None, NaN and ``""``
             are no group.
         """
-        return self._learn(X, y, groups)
+        return super().fit(X, y, groups=groups)
 
-    def _restrict(self, X: Any, rows: Array) -> Any:
-        self.support_ = rows
-        return super()._restrict(X, rows)
-
-    def _fit(self, X: Any, Y: Array, groups: Array | None = None) -> None:
-        check_choice("threshold", self.threshold, ("f1", "hamming"))
+    def _tune(self, training: TrainingSet) -> HeldOut:
         check_choice("label_correlation", self.label_correlation, (True, False))
         check_count("max_exact", self.max_exact, _LEAST_MAX_EXACT)
         _prepared.pop(self, None)
-        self.binary_ = not self.multilabel_ and Y.shape[1] == 2
-        chosen = Selection(X, Y, groups, self.max_exact, self.random_state)
-        self.approximations_ |= chosen.approximations
-        watched = chosen.watched
-        watched_rows = self.support_[watched]
-        self._keep_examples(chosen, Y)
-
-        groups = of_rows(chosen.groups, watched)
-        targets = chosen.targets if groups is None else chosen.targets[watched]
-        left_out = self._combine(chosen.members, Y[watched], targets, groups)
-        X_watched = take(chosen.X, watched)
-        del chosen  # its members may fill a gigabyte
-        left_out = self._correct(left_out, X_watched, Y[watched], groups)
-        self._held_out = HeldOut(watched_rows, self._calibrate(left_out, Y, watched))
         self._annotator: Annotator | None = None  # instance_scores fits it on first use
 
-    def _keep_examples(self, chosen: Selection, Y: Array) -> None:
-        """Keep those with which new examples are compared."""
-        self.support_ = self.support_[chosen.kept]
-        self.examples_ = take(chosen.X, chosen.kept)
-        self.labels_ = Y[chosen.kept]
+        # 1. Choose the kernels, on a sample if the data is large, and fit them to all examples.
+        n = len(training.Y)
+        searched = sample(n, budget.examples_to_search(n, self.max_exact), self.random_state)
+        if self.takes_bags_:
+            training = training._replace(X=self._fit_thinning(training.X, searched))
+        winners = self._fit_search(training, searched)
+        if n <= self.max_exact:
+            final = refit_exactly(winners, training)
+        else:
+            final = refit_large(winners, training, searched, self.max_exact, self.random_state)
+        self.approximations_ |= final.approximations
+        self.support_ = training.indices[final.support]
+        self.labels_ = training.Y[final.support]
+        self.examples_ = take(training.X, final.support)
         if self.takes_bags_:
             self.examples_ = [bag.copy() for bag in self.examples_]
-            self.max_bag_size_ = chosen.max_bag_size
-            self.instance_kernel_ = chosen.instance_kernel
 
-    def _combine(
-        self, members: list[blend.Member], Y: Array, targets: Array, groups: Array | None
-    ) -> Array:
-        """Weight the members, which were judged on ``targets``, and add them up.
+        # 2. Blend them by their leave-one-out predictions.
+        rows, groups = final.loo_indices, final.groups
+        Y = training.Y[rows]
+        scores = self._fit_blend(final, Y)
+        del winners, final  # their weights and predictions may fill a gigabyte
 
-        Returns the blend's leave-one-out scores for the watched examples, whose labels are ``Y``.
+        # 3. Correct each label's score from those of all labels, if that helps.
+        self.correction_: Correction | None = None
+        if self.label_correlation and Y.shape[1] > 1:
+            inputs = scores
+            if np.isnan(scores).any():  # an unknown label was not fitted, so its score is held out
+                inputs = np.where(np.isnan(scores), self._blended(take(training.X, rows)), scores)
+            if found := fit_correction(inputs, Y - scores, groups):
+                self.correction_, changes = found
+                scores = scores + changes
+
+        # 4. Calibrate.
+        self.link_ = calibration.fit_link(scores, Y)
+        return HeldOut(rows, calibration.log_odds(scores, self.link_))
+
+    def _fit_thinning(self, bags: Bags, searched: Array) -> Bags:
+        """Choose ``max_bag_size_``, and thin the bags to it: kernels cost the square of a size."""
+        limit = size_limit(take(bags, searched), _INSTANCES_PER_BAG * self.max_exact)
+        self.max_bag_size_ = limit
+        if count := sum(len(bag) > limit for bag in bags):
+            self.approximations_["instances"] = f"at most {limit} to a bag, which thins {count:,}"
+        return thin(bags, limit)
+
+    def _fit_search(self, training: TrainingSet, searched: Array) -> list[blend.Candidate]:
+        """Return the candidates that earn a weight. On bags, also choose ``instance_kernel_``."""
+        Y = training.Y[searched]
+        labels = budget.labels_to_search(Y)
+        if len(labels) < Y.shape[1]:
+            self.approximations_["labels"] = f"searched on {len(labels):,} of {Y.shape[1]:,}"
+        X, groups = take(training.X, searched), of_rows(training.groups, searched)
+        winners, by_error = search_kernels(X, Y.take(labels, axis=1), groups)
+        if self.takes_bags_:
+            best = next(each for each in by_error if each.family.kind == "set")
+            self.instance_kernel_ = best.family.scaling, best.family.gammas[best.kernel]
+        return winners
+
+    def _fit_blend(self, final: FinalFit, Y: Array) -> Array:
+        """Weight the candidates and add them up. Return the leave-one-out scores for ``Y``.
+
         Each of ``terms_`` is a family, its summed coefficients and its summed weights, the last
-        two with one entry for each width.
+        two with one entry for each gamma.
         """
-        weights, left_out = blend.weigh(members, Y, targets, groups)
-        # The weight that the members leave over goes to the labels' frequencies.
+        targets = final.targets if final.groups is None else final.targets[final.loo_indices]
+        weights, left_out = blend.weigh(final.candidates, Y, targets, final.groups)
+        # The weight that the candidates leave over goes to the labels' frequencies.
         self.intercept_ = (1 - weights.sum()) * label_frequencies(targets)
-        self.terms_: list[tuple[Family, Array, Array]] = []
+        self.terms_: list[tuple[KernelFamily, Array, Array]] = []
         self.blend_: list[dict[str, Any]] = []
-        for family in blend.families_of(members):
-            width_weights = np.zeros(len(family.widths))
-            coefficients = np.zeros((len(family.widths), *self.labels_.shape))
-            for member, weight in zip(members, weights.tolist(), strict=True):
+        for family in blend.families_of(final.candidates):
+            kernel_weights = np.zeros(len(family.gammas))
+            coefficients = np.zeros((len(family.gammas), *self.labels_.shape))
+            for member, weight in zip(final.candidates, weights.tolist(), strict=True):
                 if member.family is family and weight != 0:
-                    coefficients[member.width] += weight * member.fit.weights
-                    width_weights[member.width] += weight
+                    coefficients[member.kernel] += weight * member.fit.weights
+                    kernel_weights[member.kernel] += weight
                     self.intercept_ += weight * member.fit.intercept
                     self.blend_.append(_describe(member, weight))
             if not weights.any():  # no kernel helps, but most_similar still needs some
-                width_weights[:] = 1
-            if width_weights.any():
-                self.terms_.append((family, coefficients, width_weights))
+                kernel_weights[:] = 1
+            if kernel_weights.any():
+                self.terms_.append((family, coefficients, kernel_weights))
         self.blend_.sort(key=lambda description: -description["weight"])
         return left_out
-
-    def _correct(self, scores: Array, X: Any, Y: Array, groups: Array | None) -> Array:
-        """Keep a ``correction_`` if one helps, and return the leave-one-out ``scores`` after it."""
-        self.correction_: Correction | None = None
-        if not self.label_correlation or Y.shape[1] < 2:
-            return scores
-        inputs = scores
-        gaps = np.isnan(scores)
-        if gaps.any():  # an unknown label took no part in the fit, so its plain score is held out
-            inputs = np.where(gaps, self._blended(X), scores)
-        found = fit_correction(inputs, Y - scores, groups)
-        if found is None:
-            return scores
-        self.correction_, changes = found
-        return scores + changes
-
-    def _calibrate(self, left_out: Array, Y: Array, watched: Array) -> Array:
-        """Fit ``link_`` and ``thresholds_`` to leave-one-out scores, and return their log-odds."""
-        self.link_ = calibration.fit_link(left_out, Y[watched])
-        log_odds = calibration.log_odds(left_out, self.link_)
-        self.thresholds_ = calibration.label_thresholds(expit(log_odds), Y[watched], self.threshold)
-        never_positive = ~(Y == 1).any(axis=0)
-        self.thresholds_[never_positive] = 1
-        return log_odds
 
     def _thinned(self, X: Any) -> Any:
         """New bags, thinned as the training bags were. Rows are returned as they are."""
         return thin(X, self.max_bag_size_) if self.takes_bags_ else X
 
-    def _kernels(self, family: Family, X: Any) -> Array:
-        """The family's kernels between ``X`` and ``examples_``, one matrix to a width."""
+    def _kernels(self, family: KernelFamily, X: Any) -> Array:
+        """The family's kernels between ``X`` and ``examples_``, one matrix for each gamma."""
         prepared = _prepared.setdefault(self, {})
         if family.preparation not in prepared:
             prepared[family.preparation] = family.prepare(self.examples_)
@@ -222,42 +230,21 @@ class KernelELMCV(BagsOrRows):
             scores += (self._kernels(family, X) @ coefficients).sum(axis=0)
         return scores
 
-    def _scores(self, X: Any) -> Array:
+    def _log_odds(self, X: Any) -> Array:
         scores = self._blended(self._thinned(X))
         if self.correction_ is not None:
             scores = corrected(scores, self.correction_)
         log_odds = calibration.log_odds(scores, self.link_)
-        # Of two classes, the difference of these is the log-odds of the second.
-        return log_expit(log_odds) if self.binary_ else log_odds
+        # Each of two classes has a probability of its own. Their ratio is the odds of the second.
+        return np.diff(log_expit(log_odds)) if self.binary_ else log_odds
 
-    def _cuts(self) -> Array:
-        return logit(self.thresholds_)
-
-    def predict_proba(self, X: Any) -> Array:
-        """Calibrated ``(n, labels)`` probabilities for the examples ``X``.
-
-        ``decision_function`` gives their log-odds.
-        """
-        P = (np.exp if self.binary_ else expit)(self._checked_scores(X))
-        return P if self.multilabel_ else P / P.sum(axis=1, keepdims=True)
-
-    def instance_scores(self, X: Any) -> list[Array]:
-        """For each bag of ``X``, the ``(instances, labels)`` scores of its instances.
-
-        Scores run from about 0 to about 1. They come from a model of single instances, which the
-        first call learns from the training bags' labels. They do not add up to the bag's scores.
-        """
-        check_is_fitted(self, "classes_")
-        if not self.takes_bags_:
-            raise ValueError("This model was fitted on rows, which have no instances.")
-        bags = self._check_input(X, reset=False)
+    def _instance_scores(self, bags: Bags) -> Array:
         scaling, gamma = self.instance_kernel_
         with showing(self.verbose):
             if self._annotator is None:
                 self._annotator = fit_annotator(scaling(self.examples_), self.labels_, gamma)
             scores = self._annotator.scores(scaling(np.concatenate(bags)))
-        scores = scores[:, self.first_identical_label_]
-        return split_like(scores, bags)
+        return scores[:, self.first_identical_label_]
 
     def most_similar(self, X: Any, n_neighbors: int = 3) -> tuple[Array, Array]:
         """The training examples most like each of ``X``, by the blend of the model's kernels.
@@ -291,17 +278,17 @@ class KernelELMCV(BagsOrRows):
     def _similarities(self, X: Any) -> Array:
         """The weighted mean of the blend's kernels between ``X`` and ``examples_``."""
         K = np.zeros((count_examples(X), len(self.support_)))
-        for family, _, width_weights in self.terms_:
-            K += np.tensordot(width_weights, self._kernels(family, X), axes=1)
-        return K / sum(width_weights.sum() for _, _, width_weights in self.terms_)
+        for family, _, kernel_weights in self.terms_:
+            K += np.tensordot(kernel_weights, self._kernels(family, X), axes=1)
+        return K / sum(kernel_weights.sum() for _, _, kernel_weights in self.terms_)
 
 
-def _describe(member: blend.Member, weight: float) -> dict[str, Any]:
+def _describe(member: blend.Candidate, weight: float) -> dict[str, Any]:
     """A member's entry in ``blend_``."""
     return {
         "scaling": member.family.scaling.name,
         "kernel": member.family.kind,
-        "width": member.family.widths[member.width],
+        "width": member.family.gammas[member.kernel],
         "penalty": member.penalty,
         "weight": weight,
     }

@@ -1,17 +1,23 @@
 """Which learners take part in AutoMIML. The data's size and shape decide, before any fit."""
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
+from sklearn import config_context
 
 from miml.core.bags import Array, Bags, is_labelled, sizes_of, take
+from miml.core.batching import sample
+from miml.core.groups import of_rows
 from miml.learners.auto import budget
 from miml.learners.auto.kernel_elm import KernelELMCV
 from miml.learners.auto.pool.learner import MIMLPool
+from miml.learners.base import TrainingSet
 from miml.learners.everyday.logistic import Logistic
 from miml.learners.everyday.trees import Trees
 from miml.learners.everyday.vectors import pooled
+from miml.learners.self_tuning import HeldOut
 
 _MOST_POOL_LABELS = 64  # with more, MIMLPool takes many times as long as the kernels
 _MOST_POOL_INSTANCES = 200_000  # likewise
@@ -41,6 +47,33 @@ class Member(NamedTuple):
         if self.form == AS_BAGS:
             return [X[row : row + 1] for row in range(X.shape[0])]
         return X
+
+    def training_rows(self, Y: Array, earlier: Iterable[HeldOut], random_state: Any) -> Array:
+        """Choose the member's training rows, including those that earlier members held out."""
+        if self.sample_size is None:
+            return np.arange(len(Y))
+        labelled = np.flatnonzero(is_labelled(Y))
+        sampled = labelled[sample(len(labelled), self.sample_size, random_state)]
+        return np.unique(np.concatenate([sampled, *(each.rows for each in earlier)]))
+
+    def fit(self, training: TrainingSet, rows: Array, params: dict[str, Any]) -> HeldOut:
+        """Fit the learner to some ``rows``, with those of AutoMIML's ``params`` that it shares."""
+        shared = {"threshold", "verbose", "random_state"} & self.learner.get_params().keys()
+        self.learner.set_params(**{name: params[name] for name in shared})
+        X = training.X if len(rows) == len(training.Y) else take(training.X, rows)
+        instance_labels = None
+        if training.instance_labels and isinstance(self.learner, MIMLPool):
+            instance_labels = take(training.instance_labels, rows)
+        with config_context(assume_finite=True):  # AutoMIML has checked every value
+            own_rows, log_odds = self.learner._fit_held_out(
+                self.view(X), training.Y[rows], of_rows(training.groups, rows), instance_labels
+            )
+        return HeldOut(rows[own_rows], log_odds)
+
+    def log_odds(self, X: Any) -> Array:
+        """Predict for examples that AutoMIML has checked."""
+        with config_context(assume_finite=True):
+            return self.learner.decision_function(self.view(X))
 
 
 class Lineup(NamedTuple):

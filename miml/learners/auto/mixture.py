@@ -1,6 +1,6 @@
 """A weighted mean of several learners' probabilities, with weights from held-out examples."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import reduce
 
 import numpy as np
@@ -8,7 +8,7 @@ from scipy.optimize import nnls
 from scipy.special import expit, log_expit, logsumexp
 
 from miml.core.bags import Array
-from miml.learners.auto.holding_out import HeldOut
+from miml.learners.self_tuning import HeldOut
 
 _SHRINKAGE = 1.0  # towards equal weights, in units of squared error; it matters on small data only
 _LEAST_WEIGHT = 0.03  # a lighter member is not worth its time in prediction
@@ -25,10 +25,11 @@ def in_common(held_out: Sequence[HeldOut]) -> tuple[Array, Array]:
     return rows, np.array(log_odds)
 
 
-def weigh(log_odds: Array, Y: Array) -> tuple[Array, Array]:
-    """The weights with the least squared error, which add up to 1; and each learner's own error.
+def weigh(log_odds: Array, Y: Array, frequencies: Array) -> tuple[Array, Array]:
+    """Find stacking weights by non-negative least squares, and each learner's own error.
 
-    Errors are sums over the entries that are known, and that every learner predicted.
+    The weights add up to 1. An error is a squared error as a share of that of the labels'
+    ``frequencies``, over the entries that are known and that every learner predicted.
     """
     usable = ~np.isnan(Y + log_odds.sum(axis=0))
     residuals = expit(log_odds[:, usable]) - Y[usable]
@@ -40,12 +41,13 @@ def weigh(log_odds: Array, Y: Array) -> tuple[Array, Array]:
     equations = np.vstack([root, np.full(n_learners, _FIRMNESS)])
     weights, _ = nnls(equations, np.r_[np.zeros(n_learners), _FIRMNESS])
     weights[weights < _LEAST_WEIGHT] = 0
-    return weights / weights.sum(), gram.diagonal().copy()
+    baseline_error = np.square(Y - frequencies)[usable].sum() or np.nan
+    return weights / weights.sum(), gram.diagonal() / baseline_error
 
 
-def mix(log_odds: Array, weights: Array) -> Array:
+def mix(log_odds: Array, weights: Iterable[float]) -> Array:
     """The log-odds of the weighted mean of the probabilities, with all digits near 0 and 1."""
-    shares = weights[:, None, None]
+    shares = np.fromiter(weights, float)[:, None, None]
     present = logsumexp(log_expit(log_odds), axis=0, b=shares)
     absent = logsumexp(log_expit(-log_odds), axis=0, b=shares)
     return present - absent

@@ -1,169 +1,124 @@
-"""Choosing KernelELMCV's members, and fitting them to all examples as exactly as size allows."""
+"""Choosing KernelELMCV's kernels, and refitting them to all examples as exactly as size allows."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from miml.core.bags import Array, Bags, label_frequencies, take
+from miml.core.bags import Array, label_frequencies, take
 from miml.core.batching import require_memory, sample
 from miml.core.groups import is_alone, of_rows
 from miml.core.progress import track
 from miml.learners.auto import blend, budget
+from miml.learners.auto.blend import Candidate
 from miml.learners.auto.families import all_families
-from miml.learners.auto.scalings import Scaling, size_limit, thin
+from miml.learners.base import TrainingSet
 from miml.solvers.ridge import known_groups
 
-_FEWEST_WATCHED = 3000  # in a whole fit, which has a larger matrix in any case
-_INSTANCES_PER_BAG = 20  # the search holds at most max_exact times this many instances
+_MIN_LEAVE_ONE_OUT = 3000  # examples, in a whole fit, which has a larger matrix in any case
 
 
-class Selection:
-    """The members that earn a weight on ``X`` and ``Y``. Making it does the work.
+class FinalFit(NamedTuple):
+    """The chosen candidates, fitted to all examples."""
 
-    Attributes
-    ----------
-    members : list of Member
-        Their weights apply to the examples at the positions ``kept``. Their held-out predictions
-        are for those at ``watched``.
-    groups
-        Those that the held-out predictions left out whole; None if they left out single examples.
-    X, targets
-        What they were fitted to: perhaps thinned bags, and labels with their gaps filled.
-    max_bag_size, instance_kernel
-        For bags: the size to which they were thinned, and the best kernel between instances.
-    approximations : dict
+    candidates: list[Candidate]
+    support: Array  # the positions of the examples to which their weights apply
+    loo_indices: Array  # the positions of those that have leave-one-out predictions
+    targets: Array  # the labels that they were fitted to, perhaps with missing values filled
+    groups: Array | None  # that were left out whole; None if single examples were
+    approximations: dict[str, str]
+
+
+def search_kernels(
+    X: Any, Y: Array, groups: Array | None
+) -> tuple[list[Candidate], list[Candidate]]:
+    """Try every kernel and penalty by leave-one-out.
+
+    Returns the candidates that earn a weight (at least one), heaviest first; and all candidates,
+    with the least error first. Each pattern of unknown labels needs its own factorisation. If there
+    are several, unknown labels get their label's frequency, and the winners must be refitted.
     """
-
-    def __init__(
-        self, X: Any, Y: Array, groups: Array | None, max_exact: int, random_state: Any
-    ) -> None:
-        self.groups = groups
-        self._max_exact = max_exact
-        self._random_state = random_state
-        self.approximations: dict[str, str] = {}
-        is_exact = len(Y) <= max_exact
-        searched = sample(len(Y), budget.examples_to_search(len(Y), max_exact), random_state)
-        self.kept = self.watched = searched
-        self.targets = Y
-        labels = budget.labels_to_search(Y[searched])
-        _require_memory_for_search(len(searched), len(labels))
-        self.X = self._thinned(X, searched) if isinstance(X, list) else X
-        if len(labels) < Y.shape[1]:
-            self.approximations["labels"] = f"searched on {len(labels):,} of {Y.shape[1]:,}"
-
-        self.members = self._search(searched, Y[np.ix_(searched, labels)])
-        if not is_exact:
-            self.approximations["search"] = f"on {len(searched):,} of {len(Y):,} examples"
-            self._fit_many(searched)
-        elif _has_scattered_gaps(Y) or len(labels) < Y.shape[1]:
-            self._refit_exactly()
-
-    def _thinned(self, bags: Bags, searched: Array) -> Bags:
-        """Kernels cost the square of the number of instances, so that number has to be bounded."""
-        limit = size_limit(take(bags, searched), _INSTANCES_PER_BAG * self._max_exact)
-        self.max_bag_size = limit
-        n_thinned = sum(len(bag) > limit for bag in bags)
-        if n_thinned:
-            self.approximations["instances"] = (
-                f"at most {limit} to a bag, which thins {n_thinned:,}"
-            )
-        return thin(bags, limit)
-
-    def _search(self, rows: Array, Y: Array) -> list[blend.Member]:
-        """Try every kernel and strength, and return the members that earn a weight (at least one).
-
-        Each pattern of unknown labels needs its own factorisation. If there are several, the search
-        puts each label's frequency in its gaps, and the winners have to be fitted again.
-        """
-        X = take(self.X, rows)
-        groups = of_rows(self.groups, rows)
-        targets = np.where(np.isnan(Y), label_frequencies(Y), Y) if _has_scattered_gaps(Y) else Y
-        members = blend.try_all(all_families(X, groups), X, targets, groups)
-        weights, _ = blend.weigh(members, Y, targets, groups)
-        errors = np.array([np.nansum((member.fit.left_out - Y) ** 2) for member in members])
-        if isinstance(X, list):
-            self.instance_kernel = _best_instance_kernel(members, errors)
-        heaviest_first = np.lexsort((errors, -weights))  # ties go to the lower error
-        n_kept = max(1, (weights > 0).sum())
-        return [members[i] for i in heaviest_first[:n_kept]]
-
-    def _refit_exactly(self) -> None:
-        """Fit the winners to the labels as they are: all of them, and with their gaps."""
-        n_members = budget.members_to_refit(self.targets)
-        if n_members < len(self.members):
-            self.approximations["blend"] = f"{n_members} of {len(self.members)} members"
-        self.members = blend.refit(self.members[:n_members], self.X, self.targets, self.groups)
-
-    def _fit_many(self, searched: Array) -> None:
-        """Fit the first few members to all examples: whole if that is affordable, or else streamed.
-
-        Those fits can leave out one example, but not a group. So they are judged on examples that
-        are in no group or, if most are in one, by leaving groups out of the ``searched`` sample.
-        """
-        self._fill_gaps()
-        alone = np.arange(len(self.targets))
-        if self.groups is not None and is_alone(self.groups).mean() >= 0.5:
-            alone, self.groups = np.flatnonzero(is_alone(self.groups)), None
-        self.members = self._fitted_whole(alone) or self._streamed(np.intersect1d(searched, alone))
-        if self.groups is not None:
-            self.watched = searched
-            X, Y = take(self.X, searched), self.targets[searched]
-            self.members = blend.judged_on(self.members, X, Y, self.groups[searched])
-
-    def _fill_gaps(self) -> None:
-        """Make targets with no gaps that equal the labels on average, for one shared factorisation.
-
-        A gap gets the label's frequency. Known entries move away from that, to make up for it.
-        """
-        Y = self.targets
-        is_known = ~np.isnan(Y)
-        if is_known.all():
-            return
-        self.approximations["unknown labels"] = "filled with their frequencies"
-        frequencies = label_frequencies(Y)
-        share_known = is_known.sum(axis=0).clip(min=1) / len(Y)
-        self.targets = frequencies + np.nan_to_num(Y - frequencies) / share_known
-
-    def _fitted_whole(self, candidates: Array) -> list[blend.Member]:
-        """Fit the best kernels exactly, or return [] if that exceeds the budget."""
-        n = len(self.targets)
-        n_members = budget.members_to_fit_whole(self.X, self.targets, self._max_exact)
-        if not n_members:
-            return []
-        self.kept = np.arange(n)
-        n_watched = max(self._max_exact, _FEWEST_WATCHED)
-        self.watched = candidates[sample(len(candidates), n_watched, self._random_state)]
-        return blend.refit_whole(self.members[:n_members], self.X, self.targets, self.watched)
-
-    def _streamed(self, searched: Array) -> list[blend.Member]:
-        n_landmarks, n_kernels = budget.landmarks_and_kernels(self.X, self._max_exact)
-        self.kept = sample(len(self.targets), n_landmarks, self._random_state)
-        self.watched = searched
-        self.approximations["kernels"] = (
-            f"Nyström features from {n_landmarks:,} landmarks, streamed"
-        )
-        landmarks = take(self.X, self.kept)
-        members = []
-        for family, width in track(blend.kernels_of(self.members)[:n_kernels], "kernels"):
-            members += blend.refit_on_landmarks(
-                family, width, self.X, self.targets, landmarks, searched
-            )
-        return members
+    n, n_labels = Y.shape
+    what = f"An exact fit to {n:,} examples with {n_labels:,} labels"
+    # A few square matrices, and every candidate's weights and predictions.
+    require_memory(n * (6 * n + 180 * n_labels), what, "Lower max_exact.")
+    targets = np.where(np.isnan(Y), label_frequencies(Y), Y) if _has_several_patterns(Y) else Y
+    candidates = blend.try_all(all_families(X, groups), X, targets, groups)
+    weights, _ = blend.weigh(candidates, Y, targets, groups)
+    errors = np.array([np.nansum((each.fit.left_out - Y) ** 2) for each in candidates])
+    heaviest_first = np.lexsort((errors, -weights))  # ties go to the lower error
+    winners = heaviest_first[: max(1, (weights > 0).sum())]
+    return take(candidates, winners), take(candidates, np.argsort(errors, kind="stable"))
 
 
-def _require_memory_for_search(n_examples: int, n_labels: int) -> None:
-    """The search holds a few square matrices, and every member's weights and predictions."""
-    what = f"An exact fit to {n_examples:,} examples with {n_labels:,} labels"
-    require_memory(n_examples * (6 * n_examples + 180 * n_labels), what, "Lower max_exact.")
-
-
-def _has_scattered_gaps(Y: Array) -> bool:
-    """Whether the labels are known on different examples."""
+def _has_several_patterns(Y: Array) -> bool:
+    """Check whether the labels are known on different examples."""
     return len(list(known_groups(Y))) > 1
 
 
-def _best_instance_kernel(members: list[blend.Member], errors: Array) -> tuple[Scaling, float]:
-    """The scaling and gamma of the set kernel with the least error, for labelling instances."""
-    by_error = (members[i] for i in np.argsort(errors, kind="stable"))
-    best = next(member for member in by_error if member.family.kind == "set")
-    return best.family.scaling, best.family.widths[best.width]
+def refit_exactly(winners: list[Candidate], training: TrainingSet) -> FinalFit:
+    """Refit the winners if the search saw only some labels, or filled in unknown ones."""
+    X, Y, groups = training.X, training.Y, training.groups
+    approximations = {}
+    if _has_several_patterns(Y) or len(winners[0].fit.intercept) < Y.shape[1]:
+        n_affordable = budget.members_to_refit(Y)
+        if n_affordable < len(winners):
+            approximations["blend"] = f"{n_affordable} of {len(winners)} members"
+        winners = blend.refit(winners[:n_affordable], X, Y, groups)
+    everything = np.arange(len(Y))
+    return FinalFit(winners, everything, everything, Y, groups, approximations)
+
+
+def refit_large(
+    winners: list[Candidate],
+    training: TrainingSet,
+    searched: Array,
+    max_exact: int,
+    random_state: Any,
+) -> FinalFit:
+    """Fit the first few winners to all examples: exactly if affordable, or else by Nyström.
+
+    Those fits can leave out one example, but not a group. So they are validated on examples that
+    are in no group or, if most are in one, by leaving groups out of the ``searched`` sample.
+    """
+    X, targets, groups = training.X, training.Y, training.groups
+    n = len(targets)
+    approximations = {"search": f"on {len(searched):,} of {n:,} examples"}
+    if np.isnan(targets).any():
+        approximations["unknown labels"] = "filled with their frequencies"
+        targets = _imputed(targets)
+    ungrouped = np.arange(n)
+    if groups is not None and is_alone(groups).mean() >= 0.5:
+        ungrouped, groups = np.flatnonzero(is_alone(groups)), None
+
+    fitted = []
+    if n_affordable := budget.members_to_fit_whole(X, targets, max_exact):
+        support = np.arange(n)
+        n_left_out = max(max_exact, _MIN_LEAVE_ONE_OUT)
+        loo_indices = ungrouped[sample(len(ungrouped), n_left_out, random_state)]
+        fitted = blend.refit_whole(winners[:n_affordable], X, targets, loo_indices)
+    if not fitted:
+        n_landmarks, n_kernels = budget.landmarks_and_kernels(X, max_exact)
+        approximations["kernels"] = f"Nyström features from {n_landmarks:,} landmarks, streamed"
+        support = sample(n, n_landmarks, random_state)
+        loo_indices = np.intersect1d(searched, ungrouped)
+        landmarks = take(X, support)
+        for family, kernel in track(blend.kernels_of(winners)[:n_kernels], "kernels"):
+            fitted += blend.refit_on_landmarks(family, kernel, X, targets, landmarks, loo_indices)
+
+    if groups is not None:
+        loo_indices = searched
+        fitted = blend.judged_on(fitted, take(X, searched), targets[searched], groups[searched])
+    return FinalFit(
+        fitted, support, loo_indices, targets, of_rows(groups, loo_indices), approximations
+    )
+
+
+def _imputed(Y: Array) -> Array:
+    """Fill in unknown labels by inverse probability weighting, so that all share one factorisation.
+
+    An unknown entry gets the label's frequency. Known entries move away from that, so that the
+    targets equal the labels on average.
+    """
+    frequencies = label_frequencies(Y)
+    share_known = (~np.isnan(Y)).sum(axis=0).clip(min=1) / len(Y)
+    return frequencies + np.nan_to_num(Y - frequencies) / share_known

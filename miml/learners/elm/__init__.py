@@ -23,7 +23,3 @@ The paper's experiments also need:
 ``rows_to_bags``
     RowsToBags, which makes bags of single-instance data.
 """
-
-from miml.core.released import former_members
-
-__getattr__ = former_members(__name__)

@@ -79,7 +79,6 @@ class MedoidEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
 
     mean_: Array | float
     scale_: Array | float
-    max_exact = MAX_EXACT
 
     def __init__(
         self,

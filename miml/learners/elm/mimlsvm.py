@@ -42,7 +42,7 @@ class MIMLSVM(TwoPhaseLearner):
     20
     """
 
-    map_: GaussianMap | None = None
+    map_: GaussianMap | None
 
     def __init__(
         self,

@@ -39,7 +39,7 @@ class MIMLSVMPlus(Learner):
     True
     """
 
-    projection_: Array | None = None
+    projection_: Array | None
     _takes = ("bags",)
     _cheap_to_change = ("C",)
 

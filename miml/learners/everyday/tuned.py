@@ -9,11 +9,17 @@ from sklearn.utils import check_random_state
 from miml import metrics
 from miml.core.bags import Array
 from miml.core.progress import track
-from miml.learners.auto import calibration
-from miml.learners.auto.holding_out import ENOUGH_HELD_OUT, HeldOut, deal, folds_to_run
-from miml.learners.base import SEED_LIMIT, BagsOrRows, check_magnitudes
+from miml.learners import calibration
+from miml.learners.base import SEED_LIMIT, TrainingSet, check_magnitudes
 from miml.learners.everyday.vectors import fit_scaler, pooled
 from miml.learners.search import Setting, first_best
+from miml.learners.self_tuning import (
+    ENOUGH_HELD_OUT,
+    CalibratedLearner,
+    HeldOut,
+    deal,
+    folds_to_run,
+)
 
 _FEWEST_RANKED = 20
 _AUC_WEIGHT = 0.1
@@ -21,7 +27,7 @@ _AUC_WEIGHT = 0.1
 Predictor = Any  # a record that, called with scaled vectors, gives their (n, labels) scores
 
 
-class Tuned(BagsOrRows):
+class Tuned(CalibratedLearner):
     """A learner on vectors that picks one of its ``_settings``, and is then fitted to all examples.
 
     Subclasses write ``_predictors``. Scores are calibrated log-odds, so a label is predicted where
@@ -44,11 +50,8 @@ class Tuned(BagsOrRows):
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Learn from bags or rows. Examples of one of the ``groups`` are held out together."""
-        return self._learn(X, y, groups)
-
-    def _restrict(self, X: Any, rows: Array) -> Any:
-        self._training_rows = rows
-        return super()._restrict(X, rows)
+        self._fit_held_out(X, y, groups)
+        return self
 
     def _predictors(
         self, F: Any, Y: Array, settings: Sequence[Setting], seed: int
@@ -56,16 +59,16 @@ class Tuned(BagsOrRows):
         """A model for each of ``settings``, fitted to the vectors ``F``."""
         raise NotImplementedError
 
-    def _fit(self, X: Any, Y: Array, groups: Array | None = None) -> None:
+    def _fit_calibrated(self, training: TrainingSet) -> HeldOut:
         seed = check_random_state(self.random_state).randint(SEED_LIMIT)
-        vectors = pooled(X)
+        vectors = pooled(training.X)
         check_magnitudes(self, vectors)
         self.scaler_ = fit_scaler(vectors)
         F = self.scaler_(vectors)
-        rows, scores = self._tune(F, Y, groups, seed)
+        rows, scores = self._tune(F, training.Y, training.groups, seed)
         fit_link = calibration.fit_platt if self._gives_log_odds else calibration.fit_link
-        self.link_ = fit_link(scores, Y[rows])
-        self._held_out = HeldOut(self._training_rows[rows], self._calibrated(scores))
+        self.link_ = fit_link(scores, training.Y[rows])
+        return HeldOut(rows, self._calibrated(scores))
 
     def _tune(self, F: Any, Y: Array, groups: Array | None, seed: int) -> tuple[Array, Array]:
         """Set ``best_params_`` and ``predictor_``. Returns the held-out rows, and their scores."""

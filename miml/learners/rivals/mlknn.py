@@ -68,7 +68,8 @@ class MLkNN(Learner):
             k = min(self.n_neighbors, len(known_rows) - 1)
             if k == 0:
                 continue
-            _, neighbours = nearest(self._restrict(self.X_, known_rows), k, X)
+            known = self.X_ if len(known_rows) == len(self.Y_) else self.X_[known_rows]
+            _, neighbours = nearest(known, k, X)
             known_labels = self.Y_[np.ix_(known_rows, labels)]
             queries = known_rows if X is None else np.arange(n_rows)
             counts[np.ix_(queries, labels)] = known_labels[neighbours].sum(axis=1)

@@ -15,7 +15,3 @@ Read ``mltsvm`` first: it states the problem and does all the fitting. The other
 The kernel form is in :mod:`miml.learners.planes`, the graph in :mod:`miml.geometry.graph`, and the
 solver of the dual problem in :mod:`miml.solvers.sor`.
 """
-
-from miml.core.released import former_members
-
-__getattr__ = former_members(__name__)

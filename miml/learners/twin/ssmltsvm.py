@@ -39,7 +39,6 @@ class SSMLTSVM(MLTSVM):
     True
     """
 
-    max_exact = MAX_EXACT
     _uses_unlabelled = True
 
     def __init__(

@@ -7,7 +7,7 @@ from scipy.special import expit, logit
 
 from miml import AutoMIML, KernelELMCV, datasets, load_model, metrics, save_model
 from miml.learners.auto import members, mixture
-from miml.learners.auto.holding_out import HeldOut
+from miml.learners.self_tuning import HeldOut
 
 BAGS = datasets.make_bags(260, noise=1.2, random_state=0)
 
@@ -33,10 +33,10 @@ def test_the_weights_are_the_constrained_least_squares_ones():
 
     adds_up = {"type": "eq", "fun": lambda w: w.sum() - 1}
     expected = minimize(error, np.ones(3) / 3, bounds=[(0, 1)] * 3, constraints=adds_up).x
-    weights, errors = mixture.weigh(log_odds, Y)
+    weights, errors = mixture.weigh(log_odds, Y, np.full(Y.shape[1], 0.5))
     assert_allclose(weights, expected, atol=1e-3)
     assert weights[2] == 0
-    assert_allclose(errors, [error(w) - 1 for w in np.eye(3)])
+    assert_allclose(errors * np.isfinite(Y).sum() / 4, [error(w) - 1 for w in np.eye(3)])
 
 
 def test_probabilities_are_averaged_and_extreme_ones_keep_their_order():

@@ -9,9 +9,9 @@ from scipy import sparse
 from miml import AutoMIML, KernelELMCV, MIMLPool, metrics
 from miml.core.duplicates import group_duplicates
 from miml.core.groups import check_groups
-from miml.learners.auto.holding_out import deal, folds_to_run
 from miml.learners.everyday import forest
 from miml.learners.everyday.trees import Trees
+from miml.learners.self_tuning import deal, folds_to_run
 from miml.solvers.kernel_ridge import kernel_leave_one_out
 
 RNG = np.random.RandomState(0)
@@ -33,7 +33,7 @@ COPIES = RNG.normal(size=(40, 30))[GROUPS]
 )
 def test_groups_stop_the_leak(model, examples):
     def held_out_auc(groups):
-        rows, log_odds = model.fit(examples, Y, groups=groups)._held_out
+        rows, log_odds = model._fit_held_out(examples, Y, groups=groups)
         return metrics.auc(Y[rows], log_odds)
 
     assert held_out_auc(None) > 0.9
@@ -93,7 +93,7 @@ def test_a_giant_group_is_not_held_out():
 
 def test_trees_that_see_only_some_rows_do_not_judge_the_rest_of_their_groups(monkeypatch):
     monkeypatch.setattr(forest, "_MOST_ROWS", 60)
-    assert metrics.auc(Y, Trees().fit(X, Y, groups=GROUPS)._held_out.log_odds) < 0.6
+    assert metrics.auc(Y, Trees()._fit_held_out(X, Y, groups=GROUPS).log_odds) < 0.6
 
 
 @pytest.mark.parametrize(
@@ -108,7 +108,7 @@ def test_trees_that_see_only_some_rows_do_not_judge_the_rest_of_their_groups(mon
     ids=["exact", "sparse", "large", "bags in any order", "auto"],
 )
 def test_duplicates_are_held_out_together_unasked(model, examples):
-    rows, log_odds = model.fit(examples, Y)._held_out
+    rows, log_odds = model._fit_held_out(examples, Y)
     assert metrics.auc(Y[rows], log_odds) < 0.75
 
 
@@ -124,5 +124,5 @@ def test_duplicates_join_groups_but_natural_repeats_do_not():
 def test_a_large_fit_with_a_few_duplicates_is_judged_on_the_other_examples():
     rng = np.random.RandomState(0)
     examples = rng.normal(size=(200, 5))[np.r_[:200, :20]]
-    rows, _ = KernelELMCV(max_exact=100).fit(examples, examples[:, :2] > 0)._held_out
+    rows, _ = KernelELMCV(max_exact=100)._fit_held_out(examples, examples[:, :2] > 0)
     assert rows.tolist() == list(range(20, 200))

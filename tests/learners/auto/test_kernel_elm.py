@@ -40,8 +40,8 @@ def test_leave_one_out_equals_refitting_without_the_row():
 def test_each_bag_kernel_follows_its_formula():
     bags, new = DATA.X[:9], DATA.X[9:12]
     for family in all_families(bags):
-        family.among(bags)
-        for width, K in zip(family.widths, family.between(new, bags), strict=True):
+        family.fit_transform(bags)
+        for width, K in zip(family.gammas, family.between(new, bags), strict=True):
             a, b = family.scaling(new[1]), family.scaling(bags[4])
             if family.kind == "set":
                 pairs = (a, b), (a, a), (b, b)
@@ -51,7 +51,7 @@ def test_each_bag_kernel_follows_its_formula():
             distance = np.r_[cdist(a, b).min(0), cdist(a, b).min(1)].mean()
             if family.kind == "summary":
                 distance = sum(abs(f(a, 0) - f(b, 0)).sum() for f in (np.mean, np.min, np.max))
-            assert K[1, 4] == pytest.approx(np.exp(-width * distance / family.unit))
+            assert K[1, 4] == pytest.approx(np.exp(-width * distance / family.mean_distance))
 
 
 def test_the_blend_solves_its_least_squares_problem():
@@ -171,6 +171,6 @@ def test_kernels_on_sparse_rows_follow_their_formulas_however_often_they_are_use
         scaled = family.prepare(X)
         metric = "cityblock" if family.kind == "laplacian" else "sqeuclidean"
         D = cdist(scaled.toarray(), scaled.toarray(), metric)
-        expected = np.exp(-family.widths[0] * D / D.mean())
+        expected = np.exp(-family.gammas[0] * D / D.mean())
         for other in (None, scaled, scaled):
             assert_allclose(family.compare(scaled, other)[0], expected)

@@ -10,12 +10,12 @@ from sklearn.linear_model import LogisticRegression
 
 from miml import datasets
 from miml.core import bags
-from miml.learners.auto.calibration import fit_platt
 from miml.learners.auto.pool import pooling as pooling_module
 from miml.learners.auto.pool.path import objective, solve
 from miml.learners.auto.pool.pooling import POOLINGS, Design
 from miml.learners.auto.pool.proposer import Proposer
 from miml.learners.auto.pool.task import Task
+from miml.learners.calibration import fit_platt
 
 DATA = datasets.make_bags(24, n_labels=3, n_features=4, noise=1.5, random_state=0)
 Y = np.where(np.random.RandomState(0).random(DATA.Y.shape) < 0.2, np.nan, DATA.Y)

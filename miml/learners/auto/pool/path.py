@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from miml.core.bags import Array
-from miml.learners.auto.calibration import Platt, fit_platt
 from miml.learners.auto.pool.pooling import Design, Pooling
 from miml.learners.auto.pool.task import Task
+from miml.learners.calibration import Platt, fit_platt
 from miml.solvers.lbfgs import minimise
 
 _PENALTY_STEP = 5.0

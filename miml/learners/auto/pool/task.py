@@ -9,9 +9,9 @@ from scipy.special import entr, logit
 
 from miml.core.bags import Array, Bags, is_labelled, label_frequencies, sizes_of, take
 from miml.core.groups import of_rows
-from miml.learners.auto.holding_out import FOLDS, deal, folds_to_run
 from miml.learners.auto.pool.pooling import Pooling, as_blocks
 from miml.learners.base import first_identical_labels
+from miml.learners.self_tuning import FOLDS, deal, folds_to_run
 
 _LEAST_BASE_LOSS = 1e-3  # for labels that never vary
 

@@ -1,12 +1,12 @@
-"""What ``miml fit``, ``miml evaluate`` and ``miml predict`` do.
+"""What each command does. It gets the arguments that argparse has parsed.
 
 Results go to the files named, or to standard output. All else goes to standard error.
 """
 
 import sys
-from collections.abc import Mapping
+from argparse import Namespace
+from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
-from pathlib import Path
 from time import perf_counter
 from typing import Any
 
@@ -17,52 +17,64 @@ from miml.core.bags import is_labelled
 from miml.core.files import is_stream
 from miml.core.progress import showing
 from miml.datasets.dataset import Dataset
+from miml.datasets.options import OPTIONS
 from miml.datasets.reader import read
 from miml.datasets.wording import option
-from miml.learners.base import exported_learners
+from miml.learners import LEARNERS
 from miml.practice.choosing import for_fitting
 from miml.practice.evaluation import Evaluation, label_cells, overall_cells
 from miml.practice.model import Model
 from miml.practice.outputs import check_output, check_table_output, is_model, set_aside, write_table
 from miml.practice.saving import load_model, save_model
+from miml.practice.validation import fit_and_estimate
 
 _DATA_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".arff", ".mat", ".xml", ".parquet")
 _MOST_LABELS_SHOWN = 30
 _MOST_CLASSES_SHOWN = 12
 _ALL_LABELS = "(all)"
+_RULES = ("top_k", "threshold", "precision")
 
 
-def fit(
-    source: str,
-    labels: str | None,
-    out: Path,
-    name: str,
-    min_count: int,
-    seed: int,
-    *,
-    settings: Mapping[str, Any] | None = None,
-    n_folds: int = 5,
-    blocked: bool = False,
-    exclusive: bool | str = "auto",
-    **options: Any,
-) -> None:
-    """Fit the learner called ``name`` to the files, save the model as ``out``, and judge it.
+def reproduce(arguments: Namespace) -> None:
+    """Run the notebooks, and print the path of the report."""
+    try:
+        from miml.publish.reproduce import reproduce
+    except ModuleNotFoundError as error:
+        hint = "install miml with its reports extra; in a clone: pip install '.[reports]'"
+        raise RuntimeError(f"{error.name} is missing; {hint}") from None
+    report = reproduce(
+        arguments.profile,
+        arguments.fresh,
+        arguments.out,
+        arguments.only,
+        dict(arguments.parameter),
+        arguments.helps(),
+        n_jobs=arguments.n_jobs,
+        scheduler=arguments.scheduler,
+    )
+    print(report)
 
-    Labels with fewer than ``min_count`` examples are left out. ``settings`` are the learner's
-    parameters, and ``options`` those of ``read``.
-    """
-    from miml.practice.validation import fit_and_estimate  # which predicting need not wait for
 
-    check_output(out, [source, labels, options.get("label_names")])
+def _given(arguments: Namespace, names: Iterable[str]) -> dict[str, Any]:
+    """Return those of the arguments ``names`` that the user has set."""
+    values = {name: getattr(arguments, name, None) for name in names}
+    return {name: value for name, value in values.items() if value not in (None, "")}
+
+
+def fit(arguments: Namespace) -> None:
+    """Fit a learner to the files, save the model, and say how good it is."""
+    out, name, seed = arguments.out, arguments.learner, arguments.seed
+    n_folds, blocked, min_count = arguments.folds, arguments.blocked, arguments.min_label_count
+    check_output(out, [arguments.data, arguments.labels, arguments.label_names])
     if out.suffix.lower() in _DATA_SUFFIXES:
         raise ValueError(
             f"{option('out')} is for the model, not for data; try {out.with_suffix('.miml')}."
         )
-    learner = _make_learner(name, seed, settings or {})
-    found = read(source, labels, **options)
+    learner = _make_learner(name, seed, dict(arguments.set))
+    found = read(arguments.data, arguments.labels, **_given(arguments, OPTIONS))
     if (unit := _unit(found)) not in learner._takes:
         raise ValueError(f"{name} does not take {unit}; choose another {option('learner')}.")
-    data, exclusive = for_fitting(found, min_count, exclusive)
+    data, exclusive = for_fitting(found, min_count, False if arguments.not_exclusive else "auto")
     _describe(found, data, min_count)
     if (data.groups or blocked) and not has_fit_parameter(learner, "groups"):
         _say(f"{name} cannot be told the groups, so they count only in the estimate.")
@@ -85,7 +97,7 @@ def fit(
 
 
 def _make_learner(name: str, seed: int, settings: Mapping[str, Any]) -> Any:
-    learner = exported_learners()[name]()
+    learner = LEARNERS[name]()
     learner.set_params(**learner._command_settings)
     known = learner.get_params()
     if "random_state" in known:
@@ -125,21 +137,15 @@ def _explain(model: Model) -> None:
         )
 
 
-def evaluate(
-    model_path: Path,
-    source: str,
-    labels: str | None,
-    out: Path | None,
-    rule: Mapping[str, Any],
-    **options: Any,
-) -> None:
-    """Print a saved model's scores on labelled files, and write all of them to ``out``."""
+def evaluate(arguments: Namespace) -> None:
+    """Print a saved model's scores on labelled files, and write all of them to a file."""
+    out, source, labels = arguments.out, arguments.data, arguments.labels
     if out:
-        check_table_output(out, [source, labels, model_path, options.get("label_names")])
-    model = _load(model_path, source, "evaluate")
-    data = model.read_labelled(source, labels, **options)
+        check_table_output(out, [source, labels, arguments.model, arguments.label_names])
+    model = _load(arguments)
+    data = model.read_labelled(source, labels, **_given(arguments, OPTIONS))
     with showing(sys.stderr.isatty()):
-        found = model.evaluate(data, **rule)
+        found = model.evaluate(data, **_given(arguments, _RULES))
     takes_the_output = out is not None and is_stream(out)
     print(_report(found, data), file=sys.stderr if takes_the_output else sys.stdout)
     if out:
@@ -169,37 +175,25 @@ def _report(found: Evaluation, data: Dataset) -> str:
     return "\n\n".join([*parts, found.verdict])
 
 
-def predict(
-    model_path: Path,
-    source: str,
-    out: Path,
-    *,
-    rule: Mapping[str, Any] | None = None,
-    long: bool = False,
-    instances: Path | None = None,
-    **options: Any,
-) -> None:
-    """Write a saved model's predictions for ``source`` to the CSV file ``out``.
-
-    The ``rule`` is as for ``Model.predict``. The file ``instances`` gets each instance's scores.
-    """
-    rule = rule or {}
-    check_table_output(out, [source, model_path])
+def predict(arguments: Namespace) -> None:
+    """Write a saved model's predictions for new data, and perhaps each instance's scores."""
+    out, instances, rule = arguments.out, arguments.instances, _given(arguments, _RULES)
+    check_table_output(out, [arguments.data, arguments.model])
     if instances:
-        check_table_output(instances, [source, model_path], "instances")
+        check_table_output(instances, [arguments.data, arguments.model], "instances")
         if instances.expanduser().resolve() == out.expanduser().resolve():
             raise ValueError(f"{option('out')} and {option('instances')} name the same file.")
-    model = _load(model_path, source, "predict")
+    model = _load(arguments)
     if "precision" in rule:
         cut = model.cut_for(rule["precision"])
         _say(
-            f"Calling labels from {cut.threshold:.3g} up. On held-out examples that gave a "
+            f"Predicting labels from {cut.threshold:.3g} up. On held-out examples that gave a "
             f"precision of {cut.precision:.2f}. Expect a recall of about {cut.recall:.2f}."
         )
-    data = model.read(source, **options)
+    data = model.read(arguments.data, **_given(arguments, OPTIONS))
     with showing(sys.stderr.isatty()):
         by_instance = model.instance_table(data) if instances else None
-        table = model.table(data, long=long, **rule)
+        table = model.table(data, long=arguments.long, **rule)
     write_table(table, out)
     _say(
         f"Wrote predictions for {len(data.Y):,} {'bags' if model.takes_bags else 'rows'} to {out}."
@@ -209,9 +203,10 @@ def predict(
         _say(f"Wrote the scores of {len(by_instance):,} instances to {instances}.")
 
 
-def _load(model_path: Path, source: str, command: str) -> Model:
+def _load(arguments: Namespace) -> Model:
+    model_path, source = arguments.model, arguments.data
     if model_path.suffix.lower() in _DATA_SUFFIXES and source.lower().endswith(".miml"):
-        raise ValueError(f"The model comes first: miml {command} {source} {model_path}")
+        raise ValueError(f"The model comes first: miml {arguments.command} {source} {model_path}")
     model = load_model(model_path)
     if not isinstance(model, Model):
         raise ValueError(

@@ -1,0 +1,83 @@
+"""Migrations of saved models and results stores. No other module knows earlier formats.
+
+A saved model names our classes, but not their modules, so moving a class needs nothing here.
+"""
+
+from collections.abc import Iterator
+from copy import copy
+from typing import Any
+
+# What format 1 called the classes and the attributes that have another name now.
+RENAMED_CLASSES = {"Family": "KernelFamily"}
+_RENAMED_ATTRIBUTES = {
+    "KernelFamily": {"widths": "gammas", "unit": "mean_distance"},
+    "Learner": {"twins_": "first_identical_label_"},
+}
+
+# Scratch that format 1 saved with a learner. Its held-out scores were a tuple of this class.
+_SCRATCH = ("_held_out", "_training_rows")
+DISCARDED_TUPLES = ("HeldOut",)
+
+# Attributes that a file of format 1 may lack, with the values under which it predicts as before.
+_DEFAULTS: dict[str, dict[str, Any]] = {
+    "KernelELMCV": {"binary_": False},
+    "Preparation": {"range_": None},
+    "Model": {
+        "exclusive": False,
+        "has_classes": False,
+        "reading": {},
+        "groups": None,
+        "frequencies": None,
+        "fingerprints": None,
+        "expected_repeats": None,
+        "digests": None,
+        "estimate": None,
+        "verdict": None,
+        "precision_curve": None,
+    },
+}
+
+
+def migrate_model(model: Any, saved_format: int) -> None:
+    """Update, in place, the attributes of a model that was just loaded and of all its parts."""
+    if saved_format > 1:
+        return
+    for part in _parts(model, seen=set()):
+        state = vars(part)
+        lineage = [kind.__name__ for kind in type(part).__mro__ if kind.__module__[:5] == "miml."]
+        for name in lineage:
+            for old, new in _RENAMED_ATTRIBUTES.get(name, {}).items():
+                if old in state:
+                    state[new] = state.pop(old)
+            for attribute, default in _DEFAULTS.get(name, {}).items():
+                state.setdefault(attribute, copy(default))
+        if "Learner" in lineage:
+            for attribute in _SCRATCH:
+                state.pop(attribute, None)
+
+
+def _parts(value: Any, seen: set[int]) -> Iterator[Any]:
+    """Yield each object with attributes that ``value`` is or holds, innermost first."""
+    if id(value) in seen or isinstance(value, str | type):
+        return
+    seen.add(id(value))
+    if isinstance(value, dict | list | tuple):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _parts(item, seen)
+    elif hasattr(value, "__dict__"):
+        yield from _parts(vars(value), seen)
+        yield value
+
+
+def share_tested(protocol: str) -> float:
+    """Read the ``test_size`` from a protocol's name, for a store that lacks that column.
+
+    >>> share_tested("holdout test_size=0.25"), share_tested("folds n_folds=5 labelled=1 timed")
+    (0.25, 0.2)
+    """
+    settings = dict(word.split("=") for word in protocol.split() if "=" in word)
+    if "test_size" in settings:
+        return float(settings["test_size"])
+    if "n_folds" not in settings:
+        raise ValueError(f"{protocol!r} is neither a Holdout nor a Folds.")
+    return 1 / int(settings["n_folds"])
