@@ -8,8 +8,8 @@ from nbval.kernel import RunningKernel
 
 from miml import datasets
 from miml.datasets.registry import REGISTRY
-from miml.notebook.experiment import unavailable
 from miml.practice import outputs
+from miml_compendium.experiment import unavailable
 
 os.environ["MIML_OFFLINE"] = "1"
 os.environ["MIML_TESTING"] = "1"  # the stored profile then draws nothing: nbval ignores images

@@ -19,8 +19,8 @@ from miml.learners import (
     MLkNN,
     RankSVM,
 )
+from miml.practice.estimate import fit_model
 from miml.practice.saving import load_model, save_model
-from miml.practice.validation import fit_model
 
 __all__ = [
     "BPMLL",

@@ -24,8 +24,8 @@ from scipy.stats import rankdata
 from sklearn.exceptions import UndefinedMetricWarning
 from sklearn.utils import check_random_state
 
-from miml.core.bags import Array, check_labels
-from miml.core.parameters import check_choice
+from miml.utils.types import Array
+from miml.utils.validation import check_choice, check_labels
 
 __all__ = [
     "auc",

@@ -13,8 +13,8 @@ import numpy as np
 import pandas as pd
 from scipy import special, stats
 
-from miml.core.parameters import check_count, check_positive
 from miml.solvers.hierarchical import Estimate, posterior
+from miml.utils.validation import check_count, check_positive
 
 __all__ = [
     "corrected_interval",

@@ -5,10 +5,10 @@ import nbformat
 import pytest
 
 from miml.cli import main
-from miml.notebook import catalogue
-from miml.publish import reproduce
-from miml.publish.delivery import deliver
 from miml.study import paths
+from miml_compendium import catalogue
+from miml_compendium.report import reproduce
+from miml_compendium.report.reproduce import deliver
 
 
 @pytest.fixture(autouse=True)

@@ -16,8 +16,8 @@ import yaml
 from packaging.requirements import Requirement
 
 from miml.learners import ESTIMATORS
-from miml.notebook.plots import what_to_see
 from miml.study.paths import NOTEBOOKS, RESULTS, ROOT
+from miml_compendium.plots import what_to_see
 
 PUBLIC = ["miml", "miml.datasets", "miml.learners", "miml.metrics", "miml.stats", "miml.study"]
 

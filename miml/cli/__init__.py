@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from miml.cli.arguments import flag, parser
-from miml.datasets.wording import spelling_options
+from miml.io.errors import spelling_options
 
 _FAILED = 1
 # The statuses that shells give to Ctrl-C, and to a pipe whose reader has left.

@@ -11,7 +11,7 @@ from typing import Any
 from sklearn.utils import get_tags
 
 from miml.cli import commands
-from miml.datasets.options import FEATURES, LABELS, LAYOUT, OPTIONS, options_about, takes_names
+from miml.io.options import FEATURES, LABELS, LAYOUT, OPTIONS, options_about, takes_names
 from miml.learners import LEARNERS
 
 _DATA_HELP = (

@@ -13,20 +13,20 @@ from typing import Any
 import pandas as pd
 from sklearn.utils.validation import has_fit_parameter
 
-from miml.core.bags import is_labelled
-from miml.core.files import is_stream
-from miml.core.progress import showing
-from miml.datasets.dataset import Dataset
-from miml.datasets.options import OPTIONS
-from miml.datasets.reader import read
-from miml.datasets.wording import option
+from miml.io.dataset import Dataset
+from miml.io.errors import option
+from miml.io.options import OPTIONS
+from miml.io.reader import read
 from miml.learners import LEARNERS
-from miml.practice.choosing import for_fitting
+from miml.practice.estimate import fit_and_estimate
 from miml.practice.evaluation import Evaluation, label_cells, overall_cells
+from miml.practice.labels import for_fitting
 from miml.practice.model import Model
 from miml.practice.outputs import check_output, check_table_output, is_model, set_aside, write_table
 from miml.practice.saving import load_model, save_model
-from miml.practice.validation import fit_and_estimate
+from miml.utils.bags import is_labelled
+from miml.utils.files import is_stream
+from miml.utils.progress import showing
 
 _DATA_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".arff", ".mat", ".xml", ".parquet")
 _MOST_LABELS_SHOWN = 30
@@ -38,7 +38,7 @@ _RULES = ("top_k", "threshold", "precision")
 def reproduce(arguments: Namespace) -> None:
     """Run the notebooks, and print the path of the report."""
     try:
-        from miml.publish.reproduce import reproduce
+        from miml_compendium.report.reproduce import reproduce
     except ModuleNotFoundError as error:
         hint = "install miml with its reports extra; in a clone: pip install '.[reports]'"
         raise RuntimeError(f"{error.name} is missing; {hint}") from None

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state
 
-from miml.core.bags import Array
-from miml.core.parameters import check_count, check_positive
-from miml.datasets.dataset import Dataset
+from miml.io.dataset import Dataset
+from miml.utils.types import Array
+from miml.utils.validation import check_count, check_positive
 
 _N_NEEDLES = 4
 

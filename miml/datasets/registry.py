@@ -3,15 +3,14 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from miml.core.parameters import check_choice
-from miml.datasets.dataset import Dataset
-from miml.datasets.files import File, locate
-from miml.datasets.formats.benchmarks import read_classic, read_zipped_proteins
-from miml.datasets.formats.matlab import read_matlab
-from miml.datasets.formats.mulan import read_mulan
-from miml.datasets.formats.proteins import read_proteins
-from miml.datasets.formats.sentences import read_sentences
+from miml.datasets.benchmarks import read_classic, read_sentences, read_zipped_proteins
+from miml.datasets.download import File, locate
 from miml.datasets.generated import digit_bags
+from miml.io.arff import read_mulan
+from miml.io.dataset import Dataset
+from miml.io.matlab import read_matlab
+from miml.io.proteins import read_proteins
+from miml.utils.validation import check_choice
 
 
 class UsualProtocol(NamedTuple):

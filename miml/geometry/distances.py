@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from miml.core.bags import Array, check_bags
-from miml.core.batching import require_memory
-from miml.core.compiling import compiled
-from miml.core.parameters import check_choice
 from miml.geometry.tiles import Side, for_each_pair, lay_out, scatter, slot_edges
+from miml.utils.batching import require_memory
+from miml.utils.jit import compiled
+from miml.utils.types import Array
+from miml.utils.validation import check_bags, check_choice
 
 KINDS = ("max", "average", "min")
 _MAX, _AVERAGE, _MIN = range(len(KINDS))  # compiled code takes a kind by its index

@@ -6,10 +6,10 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.extmath import safe_sparse_dot
 
-from miml.core.bags import Array
-from miml.core.batching import MAX_EXACT, batches
 from miml.geometry.kernels import centre_of, centred
 from miml.geometry.neighbours import forest_neighbours, nearest
+from miml.utils.batching import MAX_EXACT, batches
+from miml.utils.types import Array
 
 FROM_TREES = "neighbours from random projection trees"  # for a learner's approximations_
 _MAX_LEAF_SIZE = 512  # rows

@@ -8,10 +8,10 @@ from scipy import sparse
 from sklearn.metrics.pairwise import linear_kernel, rbf_kernel
 from sklearn.utils import check_random_state
 
-from miml.core.bags import Array
-from miml.core.batching import in_batches
-from miml.core.compiling import compiled
-from miml.core.parameters import check_positive
+from miml.utils.batching import in_batches
+from miml.utils.jit import compiled
+from miml.utils.types import Array
+from miml.utils.validation import check_positive
 
 # exp(−x) is exp(−x / 2⁶) squared six times, and so small an argument needs only a short series.
 _SQUARINGS = 6

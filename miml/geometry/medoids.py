@@ -7,8 +7,8 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
-from miml.core.bags import Array
-from miml.core.compiling import compiled
+from miml.utils.jit import compiled
+from miml.utils.types import Array
 
 # Values this close, relatively, are tied and the lowest index wins. Otherwise rounding noise,
 # which differs between BLAS builds, would decide which bags become medoids.

@@ -12,12 +12,12 @@ import numpy as np
 from scipy import sparse
 from sklearn.neighbors import NearestNeighbors
 
-from miml.core.bags import Array
-from miml.core.batching import MAX_EXACT
-from miml.core.compiling import compiled
-from miml.core.progress import track
-from miml.core.threads import on_threads
 from miml.geometry.tiles import safe_scale
+from miml.utils.batching import MAX_EXACT
+from miml.utils.jit import compiled
+from miml.utils.progress import track
+from miml.utils.threads import on_threads
+from miml.utils.types import Array
 
 _TILE = 256  # queries that are compared at once
 _TILE_ASPECT = 8  # they are compared with this many times as many rows

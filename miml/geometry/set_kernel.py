@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from miml.core.bags import Array, Bags
-from miml.core.compiling import compiled
 from miml.geometry.kernels import decay
 from miml.geometry.tiles import Side, for_each_pair, lay_out, scatter, slot_edges
+from miml.utils.jit import compiled
+from miml.utils.types import Array, Bags
 
 
 def set_kernels(bags: Bags, other: Bags | None, gamma: float, n_widths: int = 1) -> Array:

@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from miml.core.bags import Array, Bags
-from miml.core.compiling import compiled
-from miml.core.threads import on_threads
+from miml.utils.jit import compiled
+from miml.utils.threads import on_threads
+from miml.utils.types import Array, Bags
 
 _BLOCK = 512  # instances, roughly
 _VECTOR = 16  # a block of a multiple of this many bags fills the vector registers

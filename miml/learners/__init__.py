@@ -5,29 +5,29 @@ One line here adds a learner to the common tests, to saved models and to ``miml 
 
 from miml.learners.auto.auto_miml import AutoMIML as AutoMIML
 from miml.learners.auto.kernel_elm import KernelELMCV as KernelELMCV
-from miml.learners.auto.pool.learner import MIMLPool as MIMLPool
+from miml.learners.auto.pool import MIMLPool as MIMLPool
 from miml.learners.base import Learner
-from miml.learners.baseline import LabelFrequency as LabelFrequency
+from miml.learners.baselines.bpmll import BPMLL as BPMLL
+from miml.learners.baselines.frequency import LabelFrequency as LabelFrequency
+from miml.learners.baselines.mlknn import MLkNN as MLkNN
+from miml.learners.baselines.prototypes import MIMLRBF as MIMLRBF
+from miml.learners.baselines.prototypes import MIMLkNN as MIMLkNN
+from miml.learners.baselines.ranksvm import RankSVM as RankSVM
 from miml.learners.elm.embedding import MedoidEmbedding as MedoidEmbedding
+from miml.learners.elm.embedding import RowsToBags as RowsToBags
 from miml.learners.elm.mimlelm import MIMLELM as MIMLELM
 from miml.learners.elm.mimlsvm import MIMLSVM as MIMLSVM
+from miml.learners.elm.mimlsvm import MIMLSVMPlus as MIMLSVMPlus
 from miml.learners.elm.network import ELM as ELM
 from miml.learners.elm.network import RELM as RELM
-from miml.learners.elm.rows_to_bags import RowsToBags as RowsToBags
-from miml.learners.elm.set_kernel_svm import MIMLSVMPlus as MIMLSVMPlus
 from miml.learners.elm.variants import GEELM as GEELM
 from miml.learners.elm.variants import KELM as KELM
 from miml.learners.elm.variants import MCVELM as MCVELM
 from miml.learners.elm.variants import DropELM as DropELM
-from miml.learners.rivals.bpmll import BPMLL as BPMLL
-from miml.learners.rivals.mimlknn import MIMLkNN as MIMLkNN
-from miml.learners.rivals.mimlrbf import MIMLRBF as MIMLRBF
-from miml.learners.rivals.mlknn import MLkNN as MLkNN
-from miml.learners.rivals.ranksvm import RankSVM as RankSVM
 from miml.learners.search import SearchCV as SearchCV
-from miml.learners.twin.binary import TwinSVM as TwinSVM
 from miml.learners.twin.mlstsvm import MLSTSVM as MLSTSVM
 from miml.learners.twin.mltsvm import MLTSVM as MLTSVM
+from miml.learners.twin.mltsvm import TwinSVM as TwinSVM
 from miml.learners.twin.ssmltsvm import SSMLTSVM as SSMLTSVM
 
 ESTIMATORS = {

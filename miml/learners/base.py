@@ -1,36 +1,63 @@
 """What every learner shares: input checks, the label encoding and the decision rule."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import Tags, get_tags
+from sklearn.utils import Tags, check_array, get_tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from miml import metrics
-from miml.core.bags import (
-    Array,
-    Bags,
-    blocks,
-    check_bags,
-    check_labels,
-    count_examples,
-    dense,
-    is_labelled,
-    join,
-    take,
-)
-from miml.core.batching import FASTER_DENSE_CELLS, in_batches, require_memory
-from miml.core.parameters import check_choice
-from miml.core.progress import showing
-from miml.learners.memo import Memo
+from miml.geometry.distances import KINDS, hausdorff_distances
+from miml.utils.bags import blocks, count_examples, dense, is_labelled, join, take
+from miml.utils.batching import FASTER_DENSE_CELLS, in_batches, require_memory
+from miml.utils.progress import showing
+from miml.utils.types import Array, Bags
+from miml.utils.validation import check_bags, check_choice, check_labels
+
+T = TypeVar("T")
+
 
 SEED_LIMIT = 2**31 - 1  # seeds that a learner draws for its parts are below this
 _EXTREME = 1e140
+
+
+_DIAGONAL_TOLERANCE = 1e-6  # of the largest distance; allows for rounding
+
+
+class Memo:
+    """The latest value of each named intermediate, and the parameters that it was made with.
+
+    With ``keep=False`` it stores nothing, so a fit outside a search computes everything afresh.
+    """
+
+    def __init__(self, *, keep: bool = True) -> None:
+        self._keep = keep
+        self._slots: dict[Hashable, tuple[Any, Any]] = {}
+
+    def reuse(self, name: Hashable, parameters: Any, compute: Callable[[], T]) -> T:
+        """The value kept under ``name`` if its ``parameters`` are these; otherwise a new one."""
+        if name in self._slots:
+            kept_parameters, kept_value = self._slots[name]
+            if kept_parameters == parameters:
+                return kept_value
+        value = compute()
+        self.put(name, value, parameters)
+        return value
+
+    def put(self, name: Hashable, value: Any, parameters: Any = None) -> None:
+        """Keep ``value``, such as a solution to start the next solve from."""
+        if self._keep:
+            self._slots[name] = parameters, value
+
+    def last(self, name: Hashable) -> Any:
+        """The value kept under ``name``, or None."""
+        _, value = self._slots.get(name, (None, None))
+        return value
 
 
 def as_label_matrix(Y: Any, n_rows: int) -> tuple[Array, Array | None]:
@@ -280,4 +307,55 @@ class Learner(ClassifierMixin, BaseEstimator):
         tags.classifier_tags.multi_label = True
         tags.target_tags.multi_output = True
         tags.input_tags.sparse = True
+        return tags
+
+
+def check_bags_or_distances(estimator: Any, X: Any, *, reset: bool) -> Any:
+    """Validate ``X`` as ``estimator.metric`` asks, and set or check ``n_features_in_``."""
+    check_choice("metric", estimator.metric, (*KINDS, "precomputed"))
+    if estimator.metric != "precomputed":
+        return check_bags_for(estimator, X, reset=reset)
+    X = check_array(X, dtype=np.float64, order="C", ensure_non_negative=True, input_name="X")
+    n_training = len(X) if reset else estimator.n_features_in_
+    if X.shape[1] != n_training:
+        raise ValueError(
+            f"With metric='precomputed', X needs one column for each of the {n_training} "
+            f"training bags; got shape {X.shape}."
+        )
+    if reset and X.diagonal().max() > _DIAGONAL_TOLERANCE * X.max():
+        raise ValueError("With metric='precomputed', X must hold distances: 0 on the diagonal.")
+    estimator.n_features_in_ = n_training
+    return X
+
+
+def distances_among(X: Any, rows: Array, metric: str, n_jobs: int | None = None) -> Array:
+    """The square matrix of distances between the training bags at the positions ``rows``."""
+    if metric == "precomputed":
+        return take(X, rows, rows)
+    return hausdorff_distances(take(X, rows), kind=metric, n_jobs=n_jobs)
+
+
+class DistanceLearner(Learner):
+    """A learner that sees bags only through their Hausdorff distances, which may be precomputed."""
+
+    _takes = ("bags",)
+    metric: str
+    max_exact: int
+
+    def _check_input(self, X: Any, *, reset: bool) -> Any:
+        X = check_bags_or_distances(self, X, reset=reset)
+        if self.metric == "precomputed" and not reset:
+            return X[:, self.labelled_]  # the fit saw only these training bags
+        return X
+
+    def fit(self, X: Any, y: Any) -> Self:
+        with self._fitting(X, y) as training:
+            self.labelled_ = training.indices
+            self._fit(training.X, training.Y)
+        return self
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = False
+        tags.input_tags.pairwise = self.metric == "precomputed"
         return tags

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, logit
 
-from miml.core.bags import Array
+from miml.utils.types import Array
 
 # The scores estimate probabilities already, so the link can bend at fixed places.
 _KNOTS = np.array([-0.5, -0.1, 0, 0.01, 0.03, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 1, 1.5])

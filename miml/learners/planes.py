@@ -4,11 +4,11 @@ from typing import Any
 
 from scipy import sparse
 
-from miml.core.bags import Array
-from miml.core.batching import MAX_EXACT, require_memory
-from miml.core.parameters import check_choice, check_count, check_positive
 from miml.geometry.kernels import GaussianMap, gaussian_map, resolve_gamma
 from miml.learners.base import Learner
+from miml.utils.batching import MAX_EXACT, require_memory
+from miml.utils.types import Array
+from miml.utils.validation import check_choice, check_count, check_positive
 
 _FEW_FEATURES = 500
 

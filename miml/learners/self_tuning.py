@@ -7,21 +7,13 @@ from scipy import sparse
 from scipy.special import expit, logit
 from sklearn.utils.validation import check_is_fitted
 
-from miml.core.bags import (
-    Array,
-    Bags,
-    check_instance_labels,
-    dense,
-    holds_bags,
-    is_labelled,
-    split_like,
-)
-from miml.core.batching import FASTER_DENSE_CELLS
-from miml.core.duplicates import group_duplicates
-from miml.core.groups import check_groups, members_of
-from miml.core.parameters import check_choice
 from miml.learners.base import Learner, TrainingSet, check_bags_for, label_order
 from miml.learners.calibration import label_thresholds
+from miml.utils.bags import dense, is_labelled, split_like
+from miml.utils.batching import FASTER_DENSE_CELLS
+from miml.utils.groups import check_groups, group_duplicates, members_of
+from miml.utils.types import Array, Bags
+from miml.utils.validation import check_choice, check_instance_labels, holds_bags
 
 FOLDS = 3
 ENOUGH_HELD_OUT = 600  # examples; no further fold is run once that many have been held out

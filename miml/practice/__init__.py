@@ -1,1 +1,1 @@
-"""From a practitioner's files to a saved model, its predictions and a report."""
+"""A practitioner's model: its preprocessing, its estimate, its predictions and its file."""

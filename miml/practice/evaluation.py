@@ -6,9 +6,11 @@ import numpy as np
 import pandas as pd
 
 from miml import metrics
-from miml.core.bags import Array, is_labelled, take
-from miml.practice import calls, folds, intervals
+from miml.practice import estimate, intervals
 from miml.practice.intervals import Measure, ratio
+from miml.practice.predictions import likeliest_class
+from miml.utils.bags import is_labelled, take
+from miml.utils.types import Array
 
 # The verdict has two ways to find a model of use, so it asks for more confidence than an interval.
 _SURE = 0.995
@@ -33,8 +35,8 @@ class Outcome(NamedTuple):
     groups: list[str] | None
 
     @property
-    def units(self) -> Array:
-        return folds.units(self.groups, len(self.Y))
+    def group_index(self) -> Array:
+        return estimate.group_index(self.groups, len(self.Y))
 
     def of(self, rows: Array) -> "Outcome":
         """That of some of the examples."""
@@ -69,13 +71,13 @@ def evaluate(
     n_given = n_given or len(outcome.Y)
     outcome = outcome.of(np.flatnonzero(is_labelled(outcome.Y)))
     Y, scores, called, frequencies, _ = outcome
-    units = outcome.units
+    units = outcome.group_index
     has_classes = has_classes and bool((np.nansum(Y, axis=1) <= 1).all())
     ours = _overall(Y, scores, called, has_classes) | _of_rankings(Y, scores)
     guesses = frequencies > 0.5
     untied = frequencies - 1e-12 * np.arange(Y.shape[1])  # a tie would count against the baseline
     if has_classes:
-        guesses = calls.likeliest_class(frequencies) == 1
+        guesses = likeliest_class(frequencies) == 1
     baseline = _overall(Y, untied, guesses, has_classes) | _of_rankings(Y, np.zeros(Y.shape))
     criterion = next(iter(ours))
     if _is_imbalanced(criterion, baseline[criterion], Y):

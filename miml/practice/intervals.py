@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import stdtrit
 
-from miml.core.bags import Array
+from miml.utils.types import Array
 
 _TRIALS_OF_A_RANK = 3  # a uniform rank varies a third as much as a coin
 

@@ -8,17 +8,16 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from miml.core.bags import Array, dense, is_labelled, sizes_of, take
-from miml.datasets.dataset import Dataset
-from miml.datasets.formats.columns import find, listing, loosely, present
-from miml.datasets.formats.features import ENTRY
-from miml.datasets.formats.headers import ROW_NAME
-from miml.datasets.formats.sheet import Stack, numbered
-from miml.datasets.formats.tabular import restarts
-from miml.datasets.formats.text import to_number
-from miml.datasets.options import Options
-from miml.datasets.reader import Files
-from miml.practice.preparation import instances_of
+from miml.io.dataset import Dataset
+from miml.io.features import ENTRY
+from miml.io.options import Options
+from miml.io.reader import Files
+from miml.io.sheet import ROW_NAME, Stack, find, listing, loosely, numbered, present
+from miml.io.tabular import restarts
+from miml.io.text import to_number
+from miml.practice.preprocessing import instances_of
+from miml.utils.bags import dense, is_labelled, sizes_of, take
+from miml.utils.types import Array
 
 
 def matched_options(files: Files, as_trained: dict[str, Any], given: dict[str, Any]) -> Options:

@@ -13,30 +13,32 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
 from miml import metrics
-from miml.core import duplicates
-from miml.core.bags import (
-    Array,
-    bag_sums,
-    count_examples,
-    dense,
-    is_labelled,
-    label_frequencies,
-    take,
-)
-from miml.core.parameters import check_choice
-from miml.datasets.dataset import Dataset
-from miml.datasets.formats.columns import listing
-from miml.datasets.formats.label_lists import AmbiguousList, flag
-from miml.datasets.options import LAYOUT, Options, options_about
-from miml.datasets.reader import Source, open_files, to_dataset
-from miml.datasets.wording import option
+from miml.io.dataset import Dataset, subset
+from miml.io.errors import option
+from miml.io.labels import AmbiguousList, flag
+from miml.io.options import LAYOUT, Options, options_about
+from miml.io.reader import Source, open_files, to_dataset
+from miml.io.sheet import listing
 from miml.learners.base import Learner
 from miml.learners.search import SearchCV
-from miml.practice import calls, matching, overlap, predictions
-from miml.practice.choosing import check_labelled, subset, with_unlisted
+from miml.practice import matching, overlap, predictions
 from miml.practice.evaluation import Evaluation, Outcome, evaluate
-from miml.practice.folds import count_units
-from miml.practice.preparation import Preparation, by_instances, instances_of
+from miml.practice.labels import check_labelled, with_unlisted
+from miml.practice.predictions import (
+    Cut,
+    are_exclusive,
+    as_shares,
+    best,
+    check_rule,
+    likeliest_class,
+    of_instances,
+    wide,
+)
+from miml.practice.preprocessing import Preparation, by_instances, instances_of
+from miml.utils.bags import bag_sums, count_examples, dense, is_labelled, label_frequencies, take
+from miml.utils.groups import as_vectors, count_groups, expected_repeats, fingerprints
+from miml.utils.types import Array
+from miml.utils.validation import check_choice
 
 Settings = dict[str, Any]
 
@@ -115,7 +117,7 @@ class Model:
         self.digests = None
         self.reading = data.reading
         self.takes_bags = isinstance(data.X, list)
-        self.has_classes = bool(self.exclusive) and calls.are_exclusive(data.Y, self._allows_none)
+        self.has_classes = bool(self.exclusive) and are_exclusive(data.Y, self._allows_none)
         self.frequencies = label_frequencies(data.Y)
         self.estimate = self.verdict = self.precision_curve = None
         if "text_column" in self.reading:  # other rows of the file may have had other words
@@ -126,9 +128,9 @@ class Model:
         nominal = [j for j, name in enumerate(self.feature_names) if name in data.categories]
         chooses_its_own_scaling = getattr(self.learner, "_scales_features", False)
         self.preparation = Preparation(nominal, standardize=not chooses_its_own_scaling)
-        vectors = duplicates.as_vectors(X)
-        self.fingerprints = np.unique(duplicates.fingerprints(vectors))
-        self.expected_repeats = duplicates.expected_repeats(vectors)
+        vectors = as_vectors(X)
+        self.fingerprints = np.unique(fingerprints(vectors))
+        self.expected_repeats = expected_repeats(vectors)
         X = self.preparation.fit(X).transform(X)
         data = replace(data, groups=held_out_groups or data.groups)
         if not isinstance(last_step(self.learner), Learner | SearchCV):  # it may not take NaN
@@ -142,8 +144,8 @@ class Model:
         found = evaluate(outcome, self.label_names, self.has_classes, n_examples, in_folds=True)
         self.estimate = found.overall.to_dict("index")
         self.verdict = found.verdict
-        self.precision_curve = calls.precision_curve(
-            outcome.Y, outcome.scores, outcome.units, self.has_classes
+        self.precision_curve = predictions.precision_curve(
+            outcome.Y, outcome.scores, outcome.group_index, self.has_classes
         )
         return found
 
@@ -154,7 +156,7 @@ class Model:
     def _told(self, data: Dataset) -> dict[str, Any]:
         """The groups and the instances' labels, as far as the learner can use them."""
         known = {"groups": data.groups, "instance_labels": data.instance_labels}
-        if data.groups and count_units(data.Y, data.groups) < 2:
+        if data.groups and count_groups(data.Y, data.groups) < 2:
             warnings.warn("All labelled examples are in one group, so it is ignored.", stacklevel=3)
             del known["groups"]
         return {
@@ -281,7 +283,7 @@ class Model:
         P = P[:, -len(self.label_names) :]  # scikit-learn gives a lone label two columns
         if self.frequencies is not None:
             P[self._has_no_words(X)] = self.frequencies
-        return calls.as_shares(P, self._allows_none) if self.has_classes else P
+        return as_shares(P, self._allows_none) if self.has_classes else P
 
     def predict(self, data: Any, **rule: Any) -> Array:
         """A 0/1 matrix of labels. The ``rule`` may be one of those that :meth:`table` takes."""
@@ -295,7 +297,7 @@ class Model:
         precision: float | None = None,
     ) -> tuple[Array, Array]:
         """Probabilities or, for a learner without those, scores; and the 0/1 matrix of labels."""
-        calls.check_rule(top_k, threshold, precision, hasattr(self.learner, "predict_proba"))
+        check_rule(top_k, threshold, precision, hasattr(self.learner, "predict_proba"))
         return self.predict_prepared(self.prepare(data), top_k, threshold, precision)
 
     def predict_prepared(
@@ -311,28 +313,28 @@ class Model:
         has_probabilities = hasattr(self.learner, "predict_proba")
         scores = self._probabilities(X) if has_probabilities else self._scores(X)
         if top_k is not None:
-            called = calls.best(scores, top_k)
+            called = best(scores, top_k)
         elif threshold is not None:
-            is_allowed = calls.best(scores, 1) if self.has_classes and precision else 1
+            is_allowed = best(scores, 1) if self.has_classes and precision else 1
             called = is_allowed * (scores >= threshold)
         elif self.has_classes and has_probabilities:
-            called = calls.likeliest_class(scores)
+            called = likeliest_class(scores)
         elif self.has_classes and not self._allows_none:
-            called = calls.best(scores, 1)
+            called = best(scores, 1)
         else:
             called = dense(self.learner.predict(X)).reshape(scores.shape).astype(int)
-            called *= calls.best(scores, 1) if self.has_classes else 1
+            called *= best(scores, 1) if self.has_classes else 1
         called[self._has_no_words(X)] = 0
         return scores, called
 
-    def cut_for(self, precision: float) -> calls.Cut:
+    def cut_for(self, precision: float) -> Cut:
         """The lowest threshold that gave this precision on held-out data, and its recall."""
         if self.precision_curve is None:
             raise ValueError(
                 f"{option('precision')} needs held-out predictions, and this model has none. "
                 "Fit it again with miml fit or miml.fit_model."
             )
-        return calls.cut_for(precision, self.precision_curve)
+        return predictions.cut_for(precision, self.precision_curve)
 
     def instance_scores(self, data: Any) -> list[Array]:
         """The scores of each bag's instances. The learner must give them."""
@@ -360,7 +362,7 @@ class Model:
         """
         data = self._as_dataset(data)
         scores, called = self.scores_and_calls(data, top_k, threshold, precision)
-        lay_out = predictions.long if long else predictions.wide
+        lay_out = predictions.long if long else wide
         return lay_out(data, self.label_names, scores, called)
 
     def instance_table(self, data: Any) -> pd.DataFrame:
@@ -371,7 +373,7 @@ class Model:
             name = type(self.learner).__name__
             raise ValueError(f"{name} does not score instances. AutoMIML does.")
         data = self._as_dataset(data)
-        return predictions.of_instances(data, self.label_names, self.instance_scores(data))
+        return of_instances(data, self.label_names, self.instance_scores(data))
 
     def evaluate(self, data: Any, **rule: Any) -> Evaluation:
         """Scores on labelled data, overall and for each label, with intervals and a verdict.

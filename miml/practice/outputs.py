@@ -14,7 +14,9 @@ from typing import Any
 import pandas as pd
 from platformdirs import user_cache_path
 
-from miml.core.files import (
+from miml.io.errors import check_size, option
+from miml.io.sheet import listing
+from miml.utils.files import (
     as_csv_text,
     check_writable,
     digest_of,
@@ -24,9 +26,6 @@ from miml.core.files import (
     unused_path,
     write_csv,
 )
-from miml.datasets.formats.columns import listing
-from miml.datasets.limits import check_size
-from miml.datasets.wording import option
 
 _WRITERS = {".parquet": "pyarrow", ".xlsx": "openpyxl"}
 _NOT_WRITTEN = (".xls", ".arff", ".mat", ".miml")

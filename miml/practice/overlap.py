@@ -9,11 +9,11 @@ import numpy as np
 from scipy import sparse
 from scipy.special import bdtrc
 
-from miml.core.bags import Array, dense, is_labelled, take
-from miml.core.duplicates import as_vectors, fingerprints
-from miml.datasets.dataset import Dataset
-from miml.datasets.formats.columns import listing
-from miml.datasets.formats.headers import ROW_NAME
+from miml.io.dataset import Dataset
+from miml.io.sheet import ROW_NAME, listing
+from miml.utils.bags import dense, is_labelled, take
+from miml.utils.groups import as_vectors, fingerprints
+from miml.utils.types import Array
 
 _CHANCE = 0.01  # equal examples are reported if chance would give so many less often than this
 

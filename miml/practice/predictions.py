@@ -1,10 +1,105 @@
-"""A model's predictions as tables for people."""
+"""From scores to predicted labels, by a decision rule; and those as tables for people."""
+
+from numbers import Real
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from miml.core.bags import Array, sizes_of
-from miml.datasets.dataset import Dataset
+from miml.io.dataset import Dataset
+from miml.io.errors import option
+from miml.practice import intervals
+from miml.utils.bags import is_labelled, sizes_of
+from miml.utils.types import Array
+from miml.utils.validation import check_count, check_positive
+
+_N_CUTS = 400
+
+
+class Cut(NamedTuple):
+    """A threshold, and what it gave on held-out data. ``assured`` is a bound on precision."""
+
+    threshold: float
+    precision: float
+    assured: float
+    recall: float
+
+
+def are_exclusive(Y: Array, or_none: bool = False) -> bool:
+    """Whether there are several labels, and each labelled example has just one, ``or_none``."""
+    counts = Y[is_labelled(Y)].sum(axis=1)
+    return Y.shape[1] > 1 and bool(np.isin(counts, (1, 0) if or_none else 1).all())
+
+
+def as_shares(P: Array, or_none: bool) -> Array:
+    """Scale each row of probabilities to add up to 1, or with ``or_none`` to at most 1."""
+    P = P.clip(min=1e-300)
+    return P / P.sum(axis=1, keepdims=True).clip(min=float(or_none))
+
+
+def likeliest_class(P: Array) -> Array:
+    """Mark each row's likeliest class, unless it is likelier that none of them applies."""
+    return best(P, 1) * (1 - P.sum(axis=1, keepdims=True) <= P)
+
+
+def best(scores: Array, count: int) -> Array:
+    """A 0/1 matrix that marks the ``count`` best labels of each row; of tied ones, the first."""
+    called = np.zeros(scores.shape, int)
+    np.put_along_axis(called, np.argsort(-scores, axis=1, kind="stable")[:, :count], 1, axis=1)
+    return called
+
+
+def check_rule(
+    top_k: int | None, threshold: float | None, precision: float | None, has_probabilities: bool
+) -> None:
+    """Require at most one rule, with a value that makes sense."""
+    if [top_k, threshold, precision].count(None) < 2:
+        names = ", ".join(map(option, ("top_k", "threshold", "precision")))
+        raise ValueError(f"Give only one of {names}.")
+    if top_k is not None:
+        check_count(option("top_k"), top_k)
+    if threshold is not None and has_probabilities:
+        check_positive(option("threshold"), threshold, below=1, also=(0, 1))
+    elif threshold is not None and not (isinstance(threshold, Real) and np.isfinite(threshold)):
+        raise ValueError(f"{option('threshold')} must be a number; got {threshold!r}.")
+
+
+def precision_curve(Y: Array, scores: Array, units: Array, has_classes: bool) -> Array:
+    """The fields of a :class:`Cut` for each of many thresholds, from the highest down.
+
+    ``scores`` are held out. ``units`` numbers the examples' groups.
+    """
+    is_candidate = ~np.isnan(Y) & (best(scores, 1) == 1 if has_classes else True)
+    examples, _ = np.nonzero(is_candidate)
+    candidates = scores[is_candidate]
+    n_calls = np.geomspace(1, len(candidates), _N_CUTS).round().astype(int)
+    thresholds = -np.unique(np.sort(-candidates)[n_calls - 1])
+    first_reached = np.searchsorted(-thresholds, -candidates)
+
+    def by_example_and_threshold(weights: Array | float) -> Array:
+        counts = np.zeros((len(Y), len(thresholds)))
+        np.add.at(counts, (examples, first_reached), weights)
+        return counts.cumsum(axis=1)
+
+    right = by_example_and_threshold(Y[is_candidate])
+    precision = intervals.ratio(right, by_example_and_threshold(1))
+    assured, _ = intervals.bounds(precision, units)
+    recall = right.sum(axis=0) / max((Y == 1).sum(), 1)
+    return np.c_[thresholds, precision.value, assured, recall]
+
+
+def cut_for(precision: float, curve: Array) -> Cut:
+    """The lowest cut of a :func:`precision_curve` that assures this precision."""
+    check_positive(option("precision"), precision, below=1, also=(1,))
+    cuts = [Cut(*row) for row in curve.tolist()]
+    reaching = [cut for cut in cuts if cut.assured >= precision]
+    if not reaching:
+        most = max(cuts, key=lambda cut: cut.assured)
+        raise ValueError(
+            f"A precision of {precision:g} is out of reach. The held-out predictions assure at "
+            f"most {np.floor(most.assured * 100) / 100:.2f}, at a recall of {most.recall:.2f}."
+        )
+    return reaching[-1]
 
 
 def wide(data: Dataset, names: list[str], scores: Array, called: Array) -> pd.DataFrame:

@@ -11,27 +11,25 @@ from pathlib import Path
 from typing import Any
 
 from miml import learners, migrations
-from miml.core.files import replacing
-from miml.datasets.limits import MAX_BYTES, check_archive, check_size
 from miml.geometry.kernels import GaussianMap
-from miml.learners.auto.annotation import Annotator
-from miml.learners.auto.families import KernelFamily
-from miml.learners.auto.members import Member
-from miml.learners.auto.pool.features import Features, Gaussian, Projection, TfIdf, Used
-from miml.learners.auto.pool.pooling import Pooling
-from miml.learners.auto.scalings import Scaling
+from miml.geometry.scaling import Scaling
+from miml.io.errors import MAX_BYTES, check_archive, check_size
+from miml.learners.auto.auto_miml import Member
+from miml.learners.auto.instances import Annotator
+from miml.learners.auto.kernels import KernelFamily
+from miml.learners.auto.pool_features import Features, Gaussian, Projection, TfIdf, Used
+from miml.learners.auto.pool_objective import Pooling
+from miml.learners.baselines.linear import KernelModel, KernelRidge, Linear, Logistic
+from miml.learners.baselines.trees import Forest, Tree, Trees, TunedTrees
+from miml.learners.baselines.tuned import Scaler
 from miml.learners.calibration import Platt
 from miml.learners.elm.ensemble import GAEnsemble
-from miml.learners.elm.svm import FeatureSVM, GramSVM
-from miml.learners.everyday.forest import Forest, Tree
-from miml.learners.everyday.logistic import Linear, Logistic
-from miml.learners.everyday.ridge import KernelModel, KernelRidge
-from miml.learners.everyday.trees import Trees, TunedTrees
-from miml.learners.everyday.vectors import Scaler
+from miml.learners.elm.mimlsvm import FeatureSVM, GramSVM
 from miml.metrics import _Scorer
 from miml.practice.model import Model
 from miml.practice.overlap import Digests
-from miml.practice.preparation import Preparation
+from miml.practice.preprocessing import Preparation
+from miml.utils.files import replacing
 
 FORMAT = 2
 _HEADER = "miml.json"

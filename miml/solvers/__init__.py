@@ -1,1 +1,1 @@
-"""Optimisation: ridge regression, SMO, SOR, the genetic algorithm and thresholds."""
+"""Optimisation: ridge regression, SMO, SOR, L-BFGS, the genetic algorithm, and a posterior."""

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state
 
-from miml.core.bags import Array
-from miml.core.compiling import compiled
+from miml.utils.jit import compiled
+from miml.utils.types import Array
 
 _POPULATION = 100  # even, because chromosomes cross in pairs
 _GENERATIONS = 1000

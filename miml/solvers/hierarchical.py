@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.integrate import cumulative_trapezoid
 
-from miml.core.bags import Array
+from miml.utils.types import Array
 
 _LEAST_ERROR = (
     1e-3  # as a share of the prior's scale; an error of 0 would make τ's density infinite

@@ -1,7 +1,7 @@
 """Kernel ridge regression with a free intercept, and its closed-form leave-one-out predictions.
 
 K is a kernel, A = K + penalty·I, and T holds the targets. SciPy's BLAS is used throughout: see
-miml.core.threads.
+miml.utils.threads.
 """
 
 from collections.abc import Callable
@@ -11,9 +11,9 @@ import numpy as np
 from scipy import linalg
 from scipy.linalg import blas, lapack
 
-from miml.core.bags import Array
-from miml.core.groups import is_alone, members_of, of_rows
 from miml.solvers.ridge import Fit, known_groups
+from miml.utils.groups import is_alone, members_of, of_rows
+from miml.utils.types import Array
 
 _FEW_MISSING = 0.35  # up to this share of rows, taking them out of A⁻¹ beats a new factorisation
 _FEW_PATTERNS = 4  # for which that is not worth computing A⁻¹

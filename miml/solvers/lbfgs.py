@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from miml.core.bags import Array
+from miml.utils.types import Array
 
 # From (problems, unknowns) points to each problem's value and gradient.
 Objective = Callable[[Array], tuple[Array, Array]]

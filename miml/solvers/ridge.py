@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import linalg
 
-from miml.core.bags import Array
-from miml.core.batching import batches
-from miml.core.progress import track
-from miml.core.threads import one_blas_thread
+from miml.utils.batching import batches
+from miml.utils.progress import track
+from miml.utils.threads import one_blas_thread
+from miml.utils.types import Array
 
 # Reciprocal condition numbers of a Gram matrix, at or below which Cholesky's solution is
 _RCOND_TO_REFINE = 1e-6  # improved by iterative refinement,

@@ -14,8 +14,8 @@ and stop at its own point within the tolerance. So of nearly equal candidates th
 
 import numpy as np
 
-from miml.core.bags import Array
-from miml.core.compiling import compiled
+from miml.utils.jit import compiled
+from miml.utils.types import Array
 
 _ON_BOUND = 1e-10  # a multiplier this close to a bound, as a share of its cost, is put on it
 _GRADIENT_TIE = 1e-9  # gradients this close count as equal

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from miml.core.bags import Array
-from miml.core.compiling import compiled
+from miml.utils.jit import compiled
+from miml.utils.types import Array
 
 _SLICE = 10**9  # entries of V that one call of the compiled loop reads: about a second
 

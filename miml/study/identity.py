@@ -1,15 +1,27 @@
-"""A text that identifies an estimator with all its parameters, the same in every process."""
+"""A text that identifies an estimator, the same in every process, by which its runs are keyed.
 
+It covers all parameters and, for a user's own class, its source and the globals that it uses. What
+a fit itself does to a global, such as logging its calls in a list, does not count as an edit.
+"""
+
+import ast
 import hashlib
 import inspect
 import json
+import linecache
+import marshal
 import re
+import symtable
 import sys
+import sysconfig
 from argparse import Namespace
-from collections.abc import Collection
-from functools import cached_property, partial
-from pathlib import PurePath
-from types import ModuleType, SimpleNamespace
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import cached_property, lru_cache, partial
+from importlib.util import find_spec, resolve_name
+from pathlib import Path, PurePath
+from types import CodeType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
 import joblib
@@ -20,11 +32,14 @@ from sklearn.frozen import FrozenEstimator
 
 from miml.learners.base import Learner
 from miml.learners.elm.embedding import MedoidEmbedding
-from miml.study.side_effects import as_set_by_user
-from miml.study.sources import function_source, is_trusted, is_users, module_source
 
 _DATA = str | int | float | list | tuple | range | dict | set | frozenset | np.ndarray | np.generic
 _LONGEST_LIST = 100  # items; a longer one is given by its digest
+
+
+# Code of these packages is not part of a key. Each notebook's check guards their stored rows.
+_TRUSTED = ("miml", "miml_compendium", "sklearn", "numpy", "scipy", "builtins", "abc", "typing")
+_INSTALLED = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
 
 
 def digest(text: str) -> str:
@@ -173,3 +188,168 @@ def _unwrapped(thing: Any) -> Any:
         return thing
     inner = getattr(thing, "__wrapped__", None) or getattr(thing, "__func__", None)
     return thing if inner is None else _unwrapped(inner)
+
+
+def is_trusted(module: Any) -> bool:
+    """Whether the module of this name belongs to miml, or to a library that miml stands on."""
+    return str(module).partition(".")[0] in _TRUSTED
+
+
+def is_users(thing: Any) -> bool:
+    """Whether a function, class or module is from a notebook, a script or a file beside them."""
+    if inspect.isfunction(thing):
+        scope = thing.__globals__
+    elif inspect.ismodule(thing):
+        scope = vars(thing)
+    else:
+        scope = getattr(sys.modules.get(thing.__module__), "__dict__", {})
+    if is_trusted(scope.get("__name__")):
+        return False
+    if scope.get("__file__"):
+        return not scope["__file__"].startswith(_INSTALLED)
+    return scope.get("__spec__") is None  # typed in, and not built into Python
+
+
+def module_source(module: ModuleType | None) -> list[str]:
+    """The text of an imported module's file, and of all the user's files that it imports.
+
+    A script or notebook gives none: it also holds the study, which may change without harm.
+    """
+    spec = getattr(module, "__spec__", None)
+    pending = [spec] if spec and module is not sys.modules["__main__"] else []
+    texts: dict[str, str] = {}
+    while pending:
+        spec = pending.pop()
+        if spec.name not in texts and Path(str(spec.origin)).suffix == ".py":
+            texts[spec.name] = _read(spec.origin)
+            pending += _own_imports(texts[spec.name], spec.parent)
+    return [texts[name] for name in sorted(texts)]
+
+
+def _read(file: str) -> str:
+    """The text of a file or of a notebook's cell; empty if there is none."""
+    linecache.checkcache(file)
+    return "".join(linecache.getlines(file))
+
+
+def _own_imports(text: str, package: str) -> Iterator[Any]:
+    """The specs of the user's modules that ``text`` imports, at its top or inside a function."""
+    for name in _imported_names(text):
+        with suppress(ImportError, ValueError):  # not every imported name is a module
+            name = resolve_name(name, package)
+            top = find_spec(name.partition(".")[0])
+            if top and not is_trusted(name) and not str(top.origin).startswith(_INSTALLED):
+                yield from filter(None, [find_spec(name)])
+
+
+@lru_cache(maxsize=256)
+def _imported_names(text: str) -> list[str]:
+    names = []
+    for node in ast.walk(ast.parse(text)):
+        if isinstance(node, ast.Import):
+            names += [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            module = "." * node.level + (node.module or "")
+            prefix = f"{module}." if node.module else module
+            names += [module, *(prefix + alias.name for alias in node.names)]
+    return names
+
+
+def function_source(function: FunctionType) -> tuple[str, list[str]]:
+    """The text of a function, and the global names that it uses.
+
+    Where no text can be trusted, the function as it was loaded stands in for it.
+    """
+    code = function.__code__
+    text = _read(code.co_filename)
+    if _is_source_of(code, text):
+        names = _global_names(symtable.symtable(text, "source", "exec"), code.co_name)
+        return inspect.getsource(code), sorted(set(names))
+    names = (name for inner in _nested(code) for name in inner.co_names)
+    return marshal.dumps(_without_place(code), 2).hex(), sorted(set(names))
+
+
+def _is_source_of(code: CodeType, text: str) -> bool:
+    if code.co_name == "<lambda>":  # it may share its line with another
+        return False
+    if Path(code.co_filename).exists():  # a file may have been edited since it was loaded
+        return code in _definitions(text)
+    return bool(text and _definitions(text))  # a notebook's cell has text; Python's prompt has none
+
+
+@lru_cache(maxsize=256)
+def _definitions(text: str) -> set[CodeType]:
+    """The functions that running ``text`` defines."""
+    try:
+        return set(_nested(compile(text, "source", "exec", dont_inherit=True)))
+    except SyntaxError:
+        return set()
+
+
+def _nested(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _nested(constant)
+
+
+def _without_place(code: CodeType) -> CodeType:
+    constants = [_without_place(c) if isinstance(c, CodeType) else c for c in code.co_consts]
+    return code.replace(co_filename="", co_firstlineno=1, co_consts=tuple(constants))
+
+
+def _global_names(table: symtable.SymbolTable, function: str | None) -> Iterator[str]:
+    """The globals used in the functions called ``function``; with None, anywhere in ``table``."""
+    if function is None or table.get_name() == function:
+        yield from (symbol.get_name() for symbol in table.get_symbols() if symbol.is_global())
+        function = None
+    for child in table.get_children():
+        yield from _global_names(child, function)
+
+
+@dataclass
+class _Global:
+    scope: dict[str, Any]
+    name: str
+    before_fitting: Any = None
+    after_fitting: Any = None
+
+    def as_set_by_user(self) -> Any:
+        value = self.scope.get(self.name)
+        return self.before_fitting if _is_same(value, self.after_fitting) else value
+
+
+_watched: dict[tuple[int, str], _Global] = {}
+
+
+def as_set_by_user(scope: dict[str, Any], name: str) -> Any:
+    """A global's value; or, if only fits have changed it, the value that it had before them."""
+    return _watched.setdefault((id(scope), name), _Global(scope, name)).as_set_by_user()
+
+
+@contextmanager
+def fitting() -> Iterator[None]:
+    """Whatever happens to the watched globals in this block is a side effect."""
+    before = {key: _snapshot(variable.as_set_by_user()) for key, variable in _watched.items()}
+    try:
+        yield
+    finally:
+        for key, value in before.items():
+            variable = _watched[key]
+            variable.before_fitting = value
+            variable.after_fitting = _snapshot(variable.scope.get(variable.name))
+
+
+def _snapshot(value: Any) -> Any:
+    return value.copy() if isinstance(value, list | dict | set) else value
+
+
+def _is_same(value: Any, snapshot: Any) -> bool:
+    """Whether ``value`` is the object of the snapshot, or a container of the very same objects."""
+    if type(value) is not type(snapshot) or not isinstance(value, list | dict | set):
+        return value is snapshot
+    if isinstance(value, set):
+        return value == snapshot
+    if isinstance(value, dict):
+        value, snapshot = [*value, *value.values()], [*snapshot, *snapshot.values()]
+    return list(map(id, value)) == list(map(id, snapshot))

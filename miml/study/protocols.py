@@ -9,9 +9,9 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from miml.core.bags import Array, check_labels
-from miml.core.parameters import check_count, check_positive
 from miml.datasets.registry import REGISTRY, TEN_FOLDS
+from miml.utils.types import Array
+from miml.utils.validation import check_count, check_labels, check_positive
 
 
 class Split(NamedTuple):

@@ -1,18 +1,19 @@
 """From the rows of a comparison to what a paper needs: tables, tests and a diagram."""
 
 import warnings
+from collections.abc import Mapping
 from importlib.util import find_spec
 from pathlib import Path
 
 import pandas as pd
 
 from miml import metrics, stats
-from miml.core.parameters import check_choice
 from miml.migrations import share_tested
-from miml.study.leads import lead
-from miml.study.margins import margin_of
-from miml.study.ranks import Merits, ranked, tested
+from miml.study.differences import lead, margin_of
 from miml.study.tables import SPOKEN, TITLES, Table, by_dataset, interval_text
+from miml.utils.validation import check_choice
+
+Merits = Mapping[str, pd.DataFrame]  # by measure: data sets × methods, larger is better
 
 
 def report(
@@ -162,3 +163,31 @@ def _save_diagram(merit: pd.DataFrame, title: str, folder: Path) -> None:
     figure.suptitle(title)
     figure.savefig(folder / "diagram.pdf")
     figure.savefig(folder / "diagram.png", dpi=130)
+
+
+def ranked(merits: Merits, caption: str) -> Table:
+    """Mean ranks and Friedman's test for each measure."""
+    tests = {
+        measure: stats.friedman(table, higher_is_better=True) for measure, table in merits.items()
+    }
+    ranks = pd.DataFrame({measure: test.ranks for measure, test in tests.items()})
+    summary = {
+        measure: {"χ²": test.chi2, "F": test.f, "p": test.p} for measure, test in tests.items()
+    }
+    values = pd.concat([ranks, pd.DataFrame(summary)]).rename_axis("Method")
+    note = "Mean ranks over the data sets, the best in bold; then Friedman's test."
+    cells = values.map("{:.3g}".format)
+    return Table(cells, caption, note, bold=ranks == ranks.min(), values=values, rules=("χ²",))
+
+
+def tested(merits: Merits, control: str, caption: str) -> Table:
+    """Holm's test against ``control`` for each measure."""
+    tests = {
+        measure: stats.holm(table, higher_is_better=True, control=control)
+        for measure, table in merits.items()
+    }
+    values = pd.concat(tests, axis=1).rename_axis("Method")
+    cells = values.drop(columns="reject", level=1).map("{:.3g}".format)
+    bold = pd.DataFrame({(measure, "p"): test.reject for measure, test in tests.items()})
+    note = f"A positive z means worse than {control}. Bold: Holm's procedure finds a difference."
+    return Table(cells, caption, note, bold, values)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import nullcontext
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -9,21 +10,20 @@ from typing import Any
 import pandas as pd
 from tqdm import tqdm
 
-from miml.core.batching import MAX_EXACT
-from miml.core.parameters import check_choice
-from miml.datasets.dataset import Dataset, checksum
 from miml.datasets.registry import REGISTRY, load
 from miml.geometry.distances import KINDS, hausdorff_distances
+from miml.io.dataset import Dataset, checksum
+from miml.io.sheet import listing
 from miml.learners.auto.auto_miml import AutoMIML
-from miml.learners.on_distances import DistanceLearner
-from miml.study import instances, members, side_effects
-from miml.study.committed import committed_rows
-from miml.study.identity import describe
-from miml.study.protocols import Holdout, Splitter, WithInstances
-from miml.study.runs import Payload, Run
-from miml.study.sources import is_trusted
+from miml.learners.base import DistanceLearner
+from miml.study import paths
+from miml.study.identity import describe, fitting, is_trusted
+from miml.study.protocols import Folds, Holdout, Splitter, WithInstances, usual_protocol
+from miml.study.runs import Payload, Run, extended, may_be_member
 from miml.study.store import COLUMNS, Row, Store
 from miml.study.workers import Tasks, compute
+from miml.utils.batching import MAX_EXACT
+from miml.utils.validation import check_choice
 
 Source = str | Dataset
 Rows = dict[str, Row]
@@ -134,7 +134,7 @@ def plan(
     runs = []
     for name, source in sources.items():
         digest = checksum_of(source)
-        digests = [instances.extended(digest, source, protocol) for protocol in protocols]
+        digests = [extended(digest, source, protocol) for protocol in protocols]
         methods = methods_for(name)
         if not isinstance(methods, Mapping):
             raise TypeError("methods must be a dict from a name to an estimator.")
@@ -174,7 +174,7 @@ def complete(
                 rows[row["key"]] = row
                 bar.update()
 
-        with bar, side_effects.fitting():
+        with bar, fitting():
             compute(tasks, keep, n_jobs, scheduler)
     return rows
 
@@ -210,7 +210,7 @@ def _by_host(runs: list[Run]) -> dict[str, list[Run]]:
 
     distinct = {run.key: run for run in runs}.values()
     hosts = {place(run): run for run in distinct if type(run.estimator) is AutoMIML}
-    guests = [run for run in distinct if members.may_be_member(run.estimator) and not run.timed]
+    guests = [run for run in distinct if may_be_member(run.estimator) and not run.timed]
     guests = [run for run in guests if place(run) in hosts]
     together = {run.key: [run] for run in distinct}
     for run in guests:
@@ -232,3 +232,68 @@ def as_frame(runs: list[Run], rows: Rows, *others: Row) -> pd.DataFrame:
     """The rows of ``runs``, in their order and under their present names; then ``others``."""
     ours = [rows[run.key] | run.identity for run in runs]
     return pd.DataFrame([*ours, *others], columns=list(COLUMNS))
+
+
+def committed_rows(
+    dataset: str, checksum: str, protocol: Splitter | None, against: bool | list[str]
+) -> tuple[Splitter, list[Row]]:
+    """The committed rows on this data, and their protocol: ``protocol``, or else the leaderboard's.
+
+    ``against=True`` takes the first study with that protocol; names are sought in all of them.
+    """
+    studies = _studies(checksum)
+    if not studies:
+        raise ValueError(f"No results are stored for {dataset!r}; leave out `against`.")
+    protocol = protocol or studies[0][0]
+    matching = [rows for theirs, rows in studies if _is_part_of(protocol, theirs)]
+    if not matching:
+        choices = " or ".join(repr(theirs) for theirs, _ in studies)
+        raise ValueError(f"The stored results on {dataset!r} use {choices}, not {protocol!r}.")
+    if against is True:
+        matching = matching[:1]
+
+    # Of two rows with one name, the later in a file counts, and that of the earlier study.
+    latest = {(row["method"], row["split"]): row for rows in reversed(matching) for row in rows}
+    complete = [method for method, split in latest if split == protocol.n_splits - 1]
+    methods = against if isinstance(against, list) else complete
+    absent = [method for method in methods if method not in complete]
+    if absent:
+        raise ValueError(
+            f"{absent[0]!r} has no stored rows on {dataset!r}: {listing(complete)} do."
+        )
+    splits = range(protocol.n_splits)
+    return protocol, [latest[m, split] | {"dataset": dataset} for m in methods for split in splits]
+
+
+def _studies(checksum: str) -> list[tuple[Splitter, list[Row]]]:
+    """The protocol and rows of each study on this data, in order of preference."""
+    name = next((name for name, entry in REGISTRY.items() if entry.checksum == checksum), None)
+    if name is None:
+        return []
+    protocols: dict[str, Splitter] = {
+        "30_leaderboard": usual_protocol(name),
+        "12_elm_against_svm": Holdout(),
+        "21_twin_comparison": Folds(labelled=0.5),
+    }
+    studies: list[tuple[Splitter, list[Row]]] = []
+    for notebook, protocol in protocols.items():
+        design = checksum, protocol.name, protocol.seed
+        rows: list[Row] = [
+            row | {"test_size": getattr(protocol, "test_size", None)}
+            for row in Store(paths.RESULTS / f"{notebook}.csv").rows.values()
+            if (row["checksum"], row["protocol"], row["seed"]) == design
+        ]
+        if rows:
+            n_run = 1 + max(row["split"] for row in rows)  # perhaps only the first
+            if isinstance(protocol, Holdout):
+                protocol = replace(protocol, n_splits=n_run)
+            elif isinstance(protocol, Folds) and protocol.repeats > 1:
+                protocol = replace(protocol, repeats=n_run // protocol.n_folds)
+            studies.append((protocol, rows))
+    return studies
+
+
+def _is_part_of(protocol: Splitter, whole: Splitter) -> bool:
+    """Whether the splits of ``protocol`` are the first ones of ``whole``."""
+    is_alike = protocol.name == whole.name and protocol.seed == whole.seed
+    return is_alike and protocol.n_splits <= whole.n_splits

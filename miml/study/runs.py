@@ -12,20 +12,32 @@ from scipy.stats import rankdata
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
+from sklearn.utils.validation import has_fit_parameter
 
 from miml import metrics
-from miml.core.bags import Array, take
-from miml.core.threads import one_blas_thread
+from miml.io.dataset import Dataset
+from miml.learners.auto.auto_miml import AS_GIVEN, KINDS, AutoMIML
 from miml.learners.base import Learner, seed_parameters
-from miml.study import instances, members
+from miml.learners.search import SearchByMetric
 from miml.study.identity import describe, digest
-from miml.study.protocols import Splitter, WithInstances
+from miml.study.protocols import Split, Splitter, WithInstances
 from miml.study.store import INSTANCE_SCORES, Row
-from miml.study.tuning import SearchByMetric
+from miml.utils.bags import take
+from miml.utils.threads import one_blas_thread
+from miml.utils.types import Array, Bags
+from miml.utils.validation import check_instance_labels
 
 # Recorded when an estimator has them as fitted attributes.
 _CHOICES = ("n_medoids", "best_params", "params_by_metric")
 _warmed_up: set[str] = set()
+
+
+_RECORDED = ("weight", "seconds", "average_precision", "hamming_loss")
+
+Fits = dict[str, tuple[Any, float]]  # by its description, a fitted learner and its seconds
+
+
+_NO_LABELS = "WithInstances needs a data set that has instance_labels for every bag."
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,11 +90,11 @@ class Payload:
 
 def perform(runs: list[Run], data: Payload) -> list[Row]:
     """The rows of ``runs`` on one split. Later ones take over the members that earlier ones fit."""
-    fits: members.Fits = {}
+    fits: Fits = {}
     return [_perform(run, data, fits) for run in runs]
 
 
-def _perform(run: Run, data: Payload, fits: members.Fits) -> Row:
+def _perform(run: Run, data: Payload, fits: Fits) -> Row:
     try:
         with one_blas_thread(), warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
@@ -102,7 +114,7 @@ def _perform(run: Run, data: Payload, fits: members.Fits) -> Row:
     return {**run.identity, **measured, "warnings": messages}
 
 
-def _measure(run: Run, data: Payload, fits: members.Fits) -> Row:
+def _measure(run: Run, data: Payload, fits: Fits) -> Row:
     split = run.protocol.split(data.Y, run.split)
     train, test, Y_train = split
     Y_test = data.Y[test]
@@ -114,7 +126,7 @@ def _measure(run: Run, data: Payload, fits: members.Fits) -> Row:
     columns = train if pairwise else None
     X_train = take(data.X, train, columns)
     X_test = take(data.X, test, columns)
-    told = instances.for_fit(model, run.protocol, data.instance_labels, split, run.split)
+    told = for_fit(model, run.protocol, data.instance_labels, split, run.split)
 
     if fits and describe(model) in fits:
         model, fit_seconds = fits[describe(model)]
@@ -122,7 +134,7 @@ def _measure(run: Run, data: Payload, fits: members.Fits) -> Row:
         started = perf_counter()
         _fit(model, X_train, Y_train, pairwise, told)
         fit_seconds = perf_counter() - started
-        fits |= members.fits_of(model)
+        fits |= fits_of(model)
     started = perf_counter()
     scores = metrics.label_scores(model, X_test)
     predict_seconds = perf_counter() - started
@@ -131,12 +143,12 @@ def _measure(run: Run, data: Payload, fits: members.Fits) -> Row:
     values = _score(Y_test, scores, _predicted(model, X_test, scores), seen, seed)
     if isinstance(run.protocol, WithInstances):
         values["bag_auc"] = metrics.auc(Y_test, scores, average="macro")
-        values |= instances.scores(model, X_test, take(data.instance_labels, test))
+        values |= _instance_metrics(model, X_test, take(data.instance_labels, test))
     for name, tuned in _tuned_by_metric(model).items():
         scores = metrics.label_scores(tuned, X_test)
         own = _score(Y_test, scores, _predicted(tuned, X_test, scores), seen, seed)
         values |= {column: own[column] for column in _columns_of(name)}
-    fit_facts = _choices(model, run.timed) | members.results_of(model, X_test, Y_test)
+    fit_facts = _choices(model, run.timed) | results_of(model, X_test, Y_test)
     return {
         **dict.fromkeys(INSTANCE_SCORES, np.nan),
         **values,
@@ -223,3 +235,81 @@ def _score(Y: Array, scores: Array, predicted: Any, seen: Array, seed: int) -> d
         values = metrics.ranking_metrics(Y, ranked, "random", seed)
         row |= {f"{name}_{rule}": value for name, value in values.items()}
     return row
+
+
+def may_be_member(estimator: Any) -> bool:
+    """Whether a run of AutoMIML on the same split may have fitted this very estimator."""
+    return type(estimator) in KINDS
+
+
+def fits_of(model: Any) -> Fits:
+    """The members of a fitted AutoMIML that got the examples as they are."""
+    if type(model) is not AutoMIML:
+        return {}
+    return {
+        describe(member.learner): (member.learner, model.stage_seconds_[name])
+        for name, member in model.members_.items()
+        if member.form == AS_GIVEN and member.sample_size is None
+    }
+
+
+def results_of(model: Any, X: Any, Y: Array) -> dict[str, Any]:
+    """For AutoMIML, each member's weight, its time and its own results on the test examples."""
+    if not isinstance(model, AutoMIML):
+        return {}
+    results = {}
+    for name, member in model.members_.items():
+        own = member.view(X)
+        scores, predicted = member.learner.decision_function(own), member.learner.predict(own)
+        values = {"weight": model.weights_[name], "seconds": model.stage_seconds_[name]}
+        values |= metrics.studied(Y, scores, predicted)
+        results[name] = {key: round(values[key], 5) for key in _RECORDED}
+    return {"members": results}
+
+
+def extended(checksum: str, source: str | Dataset, protocol: Splitter) -> str:
+    """A data set's ``checksum``, covering its instance labels too if ``protocol`` uses them.
+
+    Those of a data set that is given by name are pinned by its files.
+    """
+    if isinstance(source, str) or not isinstance(protocol, WithInstances):
+        return checksum
+    if source.instance_labels is None or any(each is None for each in source.instance_labels):
+        raise ValueError(_NO_LABELS)
+    unknown = np.full(source.Y.shape, np.nan)
+    labels = check_instance_labels(source.instance_labels, source.X, unknown)
+    return digest(f"{checksum} {np.concatenate(labels).tolist()}")
+
+
+def for_fit(
+    model: Any, protocol: Splitter, instance_labels: list[Array] | None, split: Split, number: int
+) -> dict[str, Any]:
+    """The further arguments of ``model.fit`` in split ``number``. Raises if it cannot take part."""
+    if not isinstance(protocol, WithInstances):
+        return {}
+    name = type(model).__name__
+    if instance_labels is None:
+        raise ValueError(_NO_LABELS)
+    if not hasattr(model, "instance_scores"):
+        raise ValueError(f"{name} has no instance_scores to test. MIMLPool and KernelELMCV do.")
+    if not protocol.known:
+        return {}
+    if not has_fit_parameter(model, "instance_labels"):
+        raise ValueError(f"{name} cannot learn from instance labels. MIMLPool can.")
+    return {"instance_labels": protocol.told(instance_labels, split, number)}
+
+
+def _instance_metrics(model: Any, bags: Bags, instance_labels: list[Array]) -> dict[str, float]:
+    """The macro AUC over all instances, and the accuracy over those that have a label."""
+    found = np.vstack(model.instance_scores(bags))
+    truth = np.concatenate(instance_labels)
+    is_right = found.argmax(axis=1) == truth
+    return {
+        "instance_auc": metrics.auc(as_matrix(truth, found.shape[1]), found, average="macro"),
+        "instance_accuracy": float(is_right[truth >= 0].mean()),
+    }
+
+
+def as_matrix(labels: Array, n_labels: int) -> Array:
+    """A row of 0 and 1 for each instance's label. A label of −1 gives a row of 0."""
+    return (labels[:, None] == np.arange(n_labels)).astype(int)

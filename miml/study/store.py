@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from miml import metrics
-from miml.core.files import as_csv_text, locked, replacing
+from miml.utils.files import as_csv_text, locked, replacing
 
 FORMAT = 1
 

@@ -11,8 +11,8 @@ from typing import Any
 
 import pandas as pd
 
-from miml.core.files import write_csv
 from miml.metrics import PROTEIN, STUDIED, sign
+from miml.utils.files import write_csv
 
 TITLES = {name: metric.title for name, metric in STUDIED.items()}
 PROTEIN_TITLES = {name: metric.title for name, metric in PROTEIN.items()}

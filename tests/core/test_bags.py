@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from scipy import sparse
 
-from miml.core.bags import check_bags, check_labels
+from miml.utils.validation import check_bags, check_labels
 
 GOOD = np.ones((2, 3))
 

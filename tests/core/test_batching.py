@@ -1,6 +1,6 @@
 import pytest
 
-from miml.core import batching
+from miml.utils import batching
 
 
 def test_a_containers_memory_in_use_is_not_free_but_its_file_cache_is(tmp_path, monkeypatch):

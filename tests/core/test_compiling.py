@@ -2,7 +2,7 @@ import shutil
 import subprocess
 import sys
 
-from miml.core import compiling
+from miml.utils import jit
 
 CALLEE = """
 from compiling import compiled
@@ -27,7 +27,7 @@ def test_an_edit_in_another_file_reaches_cached_code(tmp_path):
         output = subprocess.check_output([sys.executable, "-Bc", script], cwd=tmp_path)
         return tuple(map(int, output.split()))
 
-    shutil.copy(compiling.__file__, tmp_path)  # on its own, it imports in no time
+    shutil.copy(jit.__file__, tmp_path)  # on its own, it imports in no time
     (tmp_path / "caller.py").write_text(CALLER)
     assert [run(CALLEE), run(CALLEE)] == [(102, 0), (102, 1)]
     assert run(CALLEE.replace("2 * x", "3 * x")) == (103, 0)

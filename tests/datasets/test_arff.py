@@ -3,8 +3,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from miml import datasets
-from miml.datasets.formats.arff import parse
-from miml.datasets.formats.mulan import read_mulan
+from miml.io.arff import parse, read_mulan
 
 ARFF = r"""% a comment
 @RELATION 'birds'

@@ -8,8 +8,8 @@ from threading import Thread
 
 import pytest
 
-from miml.datasets import files
-from miml.datasets.files import File, locate
+from miml.datasets import download
+from miml.datasets.download import File, locate
 
 SHA = hashlib.sha256(b"content").hexdigest()
 
@@ -36,7 +36,7 @@ def file(tmp_path, monkeypatch):
     monkeypatch.setenv("MIML_DATA", str(tmp_path / "data"))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.delenv("MIML_OFFLINE")
-    monkeypatch.setattr(files, "_BACKOFF", 0)
+    monkeypatch.setattr(download, "_BACKOFF", 0)
     monkeypatch.setattr(Handler, "faults", [])
     handler = partial(Handler, directory=tmp_path)
     with HTTPServer(("127.0.0.1", 0), handler) as server:
@@ -84,7 +84,7 @@ def test_a_bad_download_is_not_cached(file, tmp_path):
 
 
 def test_a_silent_server_times_out(file, monkeypatch):
-    monkeypatch.setattr(files, "_TIMEOUTS", (1, 0.05))
+    monkeypatch.setattr(download, "_TIMEOUTS", (1, 0.05))
     with socket.create_server(("127.0.0.1", 0)) as silent:
         url = f"http://127.0.0.1:{silent.getsockname()[1]}/a"
         with pytest.raises(FileNotFoundError, match="timed out"):

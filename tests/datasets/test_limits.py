@@ -14,7 +14,7 @@ from scipy.io import savemat
 
 from miml import load_model
 from miml.datasets import read
-from miml.datasets.formats import folder
+from miml.io import folder
 
 ZEROS = np.zeros((4000, 2000))
 

@@ -5,13 +5,13 @@ from sklearn.datasets import load_digits
 from sklearn.metrics import pairwise_distances_argmin
 
 from miml import datasets
-from miml.core.bags import join
-from miml.datasets.dataset import checksum
-from miml.datasets.formats.sentences import read_sentences
+from miml.datasets.benchmarks import read_sentences
 from miml.datasets.generated import make_slides
 from miml.datasets.registry import REGISTRY
+from miml.io.dataset import checksum
 from miml.study.paths import ROOT
 from miml.study.protocols import usual_protocol
+from miml.utils.bags import join
 
 
 @pytest.mark.parametrize(

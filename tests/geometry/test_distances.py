@@ -8,8 +8,8 @@ from scipy.spatial.distance import cdist, directed_hausdorff
 from threadpoolctl import threadpool_limits
 
 from miml import hausdorff_distances
-from miml.core.threads import blas_threads
 from miml.geometry.distances import KINDS
+from miml.utils.threads import blas_threads
 
 
 def by_scipy(bags, other, kind):

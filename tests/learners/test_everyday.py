@@ -11,12 +11,9 @@ from sklearn.tree import ExtraTreeRegressor
 from miml import datasets
 from miml.learners import LabelFrequency
 from miml.learners.base import SEED_LIMIT
-from miml.learners.everyday.boosting import Boosting
-from miml.learners.everyday.forest import grow
-from miml.learners.everyday.logistic import Logistic
-from miml.learners.everyday.ridge import KernelRidge
-from miml.learners.everyday.trees import TunedTrees
-from miml.learners.everyday.vectors import fit_scaler, pooled
+from miml.learners.baselines.linear import KernelRidge, Logistic
+from miml.learners.baselines.trees import Boosting, TunedTrees, grow
+from miml.learners.baselines.tuned import fit_scaler, pooled
 
 DATA = datasets.make_rows(200, noise=1.5, random_state=0)
 F = fit_scaler(DATA.X)(DATA.X)

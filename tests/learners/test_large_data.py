@@ -16,14 +16,14 @@ from sklearn.base import clone
 
 import miml
 from miml import datasets
-from miml.core import batching
 from miml.geometry.set_kernel import set_kernels
 from miml.learners import GEELM, KELM, RELM, base, planes
-from miml.learners.auto import budget
+from miml.learners.auto import selection
 from miml.learners.elm import network
 from miml.solvers import sor
 from miml.solvers.ridge import leave_one_out, streamed_ridge
 from miml.study.paths import ROOT
+from miml.utils import batching
 
 BAGS = datasets.make_bags(6300, bag_size=(1, 2), n_features=4, noise=0.2, random_state=0)
 ROWS = datasets.make_rows(6300, noise=0.5, random_state=0)
@@ -185,7 +185,7 @@ def test_gaps_past_max_exact_are_not_read_as_absent():
 
 
 def test_labels_that_were_not_searched_are_fitted_all_the_same(monkeypatch):
-    monkeypatch.setattr(budget, "_SEARCH_CELLS", 400)
+    monkeypatch.setattr(selection, "_SEARCH_CELLS", 400)
     model = miml.KernelELMCV().fit(ROWS.X[:200], ROWS.Y[:200])
     assert model.approximations_ == {"labels": "searched on 2 of 4"}
     assert (model.predict(ROWS.X[600:900]) == ROWS.Y[600:900]).mean(axis=0).min() > 0.95

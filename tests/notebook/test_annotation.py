@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from miml.datasets import Dataset
-from miml.notebook.annotation import instance_accuracy
+from miml_compendium.studies.instances import instance_accuracy
 
 DATA = Dataset(
     [np.zeros((3, 1)), np.zeros((1, 1))],

@@ -4,8 +4,8 @@ import pandas as pd
 import pytest
 
 from miml.metrics import RANKING
-from miml.notebook import elm_claims
-from miml.notebook.claims import FAILS, HOLDS
+from miml_compendium.studies import elm
+from miml_compendium.verdicts.claims import FAILS, HOLDS
 
 
 def rows_of(**methods):
@@ -18,7 +18,7 @@ def rows_of(**methods):
 
 
 def test_steadiness_compares_ranges_within_each_split():
-    leads = elm_claims.leads_in_steadiness(rows_of(a=[1, 1], b=[2, 5]), rows_of(c=[0, 3], d=[7, 5]))
+    leads = elm.leads_in_steadiness(rows_of(a=[1, 1], b=[2, 5]), rows_of(c=[0, 3], d=[7, 5]))
     narrowing = {lead.metric: lead.differences["d"].tolist() for lead in leads}
     assert narrowing["average_precision"] == [7 - 1, 2 - 4]
     assert narrowing["coverage"] == [(7 - 1) / 3, (2 - 4) / 3]  # the mean of all values is 3
@@ -26,8 +26,8 @@ def test_steadiness_compares_ranges_within_each_split():
 
 def test_the_worst_data_set_is_described_only_if_the_method_is_behind_there():
     rows = rows_of(ELM=[0.1, 0.2, 0.6], SVM=[0.4, 0.4, 0.4], Baseline=[0.35, 0.35, 0.35])
-    assert elm_claims.worst_dataset(rows, "SVM", "ELM", "Baseline") == ""
-    assert elm_claims.worst_dataset(rows, "ELM", "SVM", "Baseline") == (
+    assert elm.worst_dataset(rows, "SVM", "ELM", "Baseline") == ""
+    assert elm.worst_dataset(rows, "ELM", "SVM", "Baseline") == (
         "on d, ELM loses 2 of 3 splits to SVM, by 0.100 in average precision, "
         "and is below baseline."
     )
@@ -44,5 +44,5 @@ def test_the_worst_data_set_is_described_only_if_the_method_is_behind_there():
 )
 def test_the_guarantee_of_aic(picks, chosen, rand_index, verdict):
     synthetic = pd.DataFrame([{"planted": 3, "chosen": chosen, "rand_index": rand_index}])
-    finding = elm_claims.aic_is_guaranteed(pd.DataFrame([picks]), pd.Series([True]), synthetic)
+    finding = elm.aic_is_guaranteed(pd.DataFrame([picks]), pd.Series([True]), synthetic)
     assert finding.verdict == verdict

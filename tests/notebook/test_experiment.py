@@ -3,9 +3,9 @@ import pytest
 
 from miml import MIMLkNN, datasets
 from miml.learners import LabelFrequency
-from miml.notebook import claims
-from miml.notebook.experiment import Experiment
 from miml.study import Holdout, paths
+from miml_compendium.experiment import Experiment
+from miml_compendium.verdicts import claims
 
 METHODS = {"baseline": LabelFrequency()}
 

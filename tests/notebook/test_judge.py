@@ -4,9 +4,16 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from miml.notebook import judge, rank_claims
-from miml.notebook.claims import DEPENDS, FAILS, HOLDS, INCONCLUSIVE, NO_DIFFERENCE, UNTESTED
-from miml.study.leads import Lead
+from miml.study.differences import Lead
+from miml_compendium.verdicts import judge, rank_claims
+from miml_compendium.verdicts.claims import (
+    DEPENDS,
+    FAILS,
+    HOLDS,
+    INCONCLUSIVE,
+    NO_DIFFERENCE,
+    UNTESTED,
+)
 
 
 def lead_of(*means, metric="average_precision"):

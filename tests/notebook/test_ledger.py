@@ -1,15 +1,15 @@
 """The ledger's HTML, and that the words written for a verdict go with that verdict alone."""
 
-from miml.notebook import claims, findings, ledger
 from miml.study.paths import RESULTS, ROOT
+from miml_compendium.verdicts import claims, ledger
 
 STATED = claims.statements()
-STORED = findings.gathered(RESULTS)
+STORED = ledger.gathered(RESULTS)
 
 
 def test_a_row_quotes_the_paper_and_keeps_text_as_text():
     found = claims.finding("weights", "a <b>", claims.FAILS, caveat="<i>")
-    html = ledger.findings_table(findings.as_frame([found]))
+    html = ledger.findings_table(ledger.as_frame([found]))
     assert f"“{STATED['weights'].quotation}” (Yin et al., section 4.3)" in html
     assert "a &lt;b&gt;" in html
     assert "<small>&lt;i&gt;</small>" in html
@@ -18,14 +18,14 @@ def test_a_row_quotes_the_paper_and_keeps_text_as_text():
 def test_a_summary_is_shown_only_with_the_verdict_that_it_was_written_for():
     stated = STATED["weights"]
     for verdict, shown in [(stated.if_verdict, stated.summary), (claims.UNTESTED, "")]:
-        frame = findings.as_frame([claims.finding("weights", "", verdict)])
+        frame = ledger.as_frame([claims.finding("weights", "", verdict)])
         assert ledger.summaries(frame).tolist() == [shown]
 
 
 def test_only_verdicts_that_would_change_are_listed():
     steady = dict.fromkeys(ledger.ALTERNATIVES, claims.HOLDS)
     choices = {"ensemble": steady, "weights": steady | {"twice the margin": claims.NO_DIFFERENCE}}
-    frame = findings.as_frame(
+    frame = ledger.as_frame(
         [
             claims.finding(key, "", claims.HOLDS, kind=claims.EFFECT, otherwise=otherwise)
             for key, otherwise in choices.items()
@@ -53,7 +53,7 @@ def test_every_summary_fits_its_stored_verdict():
 def test_a_summary_is_not_shown_beside_other_numbers():
     stated = STATED["ensemble"]
     for evidence, shown in [(stated.summary, stated.summary), ("It gains +0.5.", "")]:
-        frame = findings.as_frame([claims.finding("ensemble", evidence, stated.if_verdict)])
+        frame = ledger.as_frame([claims.finding("ensemble", evidence, stated.if_verdict)])
         assert ledger.summaries(frame).tolist() == [shown]
 
 

@@ -6,8 +6,8 @@ import pytest
 from scipy.stats import t
 
 from miml import stats
-from miml.notebook import rank_claims
-from miml.study.leads import Lead
+from miml.study.differences import Lead
+from miml_compendium.verdicts import rank_claims
 
 METHODS = list("abcde")
 

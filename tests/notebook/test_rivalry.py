@@ -2,7 +2,7 @@ import json
 
 import pandas as pd
 
-from miml.notebook import rivalry
+from miml_compendium.studies import leaderboard, twin
 
 
 def test_the_best_published_value_follows_the_metrics_direction():
@@ -16,12 +16,12 @@ def test_the_best_published_value_follows_the_metrics_direction():
         ],
         columns=["dataset", "metric", "value"],
     )
-    assert rivalry.best_published(published).value.tolist() == [1.0, 0.9, 3.0]
+    assert leaderboard.best_published(published).value.tolist() == [1.0, 0.9, 3.0]
 
 
 def test_the_usual_setting_is_the_most_chosen_one_that_switches_nothing_off():
     chosen = [{"graph": 0, "cost": 4}, {"graph": 0, "cost": 4}, {"graph": 2, "cost": 1}]
     runs = pd.DataFrame({"fitted": [json.dumps({"best_params": each}) for each in chosen]})
     grid = {"graph": [0, 1, 2], "cost": [1, 4]}
-    assert rivalry.choices_by_value(runs, grid) == {"graph": [2, 0, 1], "cost": [1, 2]}
-    assert rivalry.usual_setting(runs, grid) == {"graph": 2, "cost": 4}
+    assert twin.choices_by_value(runs, grid) == {"graph": [2, 0, 1], "cost": [1, 2]}
+    assert twin.usual_setting(runs, grid) == {"graph": 2, "cost": 4}

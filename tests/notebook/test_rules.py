@@ -5,10 +5,9 @@ from math import log
 import numpy as np
 import pytest
 
-from miml.notebook import rules, settling
-from miml.notebook.claims import FAILS, HOLDS, INCONCLUSIVE, NO_DIFFERENCE
-from miml.study.leads import Lead
-from miml.study.margins import Choices
+from miml.study.differences import Choices, Lead
+from miml_compendium.verdicts import rules
+from miml_compendium.verdicts.claims import FAILS, HOLDS, INCONCLUSIVE, NO_DIFFERENCE
 
 
 def lead_of(*means, noise=0.001, metric="average_precision", test_size=0.1):
@@ -107,12 +106,12 @@ def test_a_claim_about_ranks(chances, verdict):
 )
 def test_what_would_settle_a_claim(lead, pooled, advice):
     assert rules.effect(lead) == INCONCLUSIVE
-    assert advice in settling.advice(lambda leads: rules.effect(leads[0]), [lead], pooled=pooled)
+    assert advice in rules.advice(lambda leads: rules.effect(leads[0]), [lead], pooled=pooled)
 
 
 def test_the_advised_number_of_data_sets_settles_it_and_half_as_many_do_not():
     means = [0.06, 0.05, -0.01, 0]
-    advice = settling.advice(lambda leads: rules.effect(leads[0]), [lead_of(*means)], pooled=True)
+    advice = rules.advice(lambda leads: rules.effect(leads[0]), [lead_of(*means)], pooled=True)
     assert advice == "More splits would not settle it; about 16 data sets would."
     assert rules.effect(lead_of(*means * 2)) == INCONCLUSIVE
     assert rules.effect(lead_of(*means * 4)) == HOLDS

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from miml.notebook import simulation
-from miml.notebook.claims import FAILS, HOLDS, INCONCLUSIVE
 from miml.study import Folds, Holdout
+from miml_compendium.verdicts import simulation
+from miml_compendium.verdicts.claims import FAILS, HOLDS, INCONCLUSIVE
 
 
 def test_assumed_noise_has_the_variance_of_the_corrected_t_test():

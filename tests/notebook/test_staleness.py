@@ -1,8 +1,8 @@
 from types import SimpleNamespace
 
 from miml import MLTSVM, MLkNN
-from miml.notebook import staleness
 from miml.study import Holdout, runner
+from miml_compendium import results
 
 
 def test_the_sample_has_every_learner_but_not_every_setting_or_slow_protocol():
@@ -14,6 +14,6 @@ def test_the_sample_has_every_learner_but_not_every_setting_or_slow_protocol():
         run.key: {"fit_seconds": seconds[run.protocol.test_size], "predict_seconds": 0}
         for run in runs
     }
-    chosen = staleness.sample(runs, SimpleNamespace(rows=rows))
+    chosen = results.sample(runs, SimpleNamespace(rows=rows))
     assert {run.method for run in chosen} == {"twin", *(f"k {k}" for k in range(1, 25, 3))}
     assert {run.protocol.test_size for run in chosen} == {0.5, 0.4, 0.3}

@@ -15,7 +15,7 @@ from scipy import sparse
 
 from miml import fit_model
 from miml.datasets import Dataset
-from miml.practice.choosing import subset
+from miml.io.dataset import subset
 
 N_FRESH = 4000
 TARGETS = (0.6, 0.8, 0.9)

@@ -15,7 +15,7 @@ from sklearn.metrics import balanced_accuracy_score
 
 from miml import AutoMIML, KernelELMCV, MLkNN, datasets, fit_model, load_model, metrics, save_model
 from miml.cli import main
-from miml.practice.choosing import subset
+from miml.io.dataset import subset
 from miml.practice.model import Model
 
 QUICK = "--learner KernelELMCV --folds 0 --out m"
@@ -215,12 +215,12 @@ def test_a_label_in_another_case_is_the_same_label(run):
 
 
 def test_columns_in_another_case_are_found_without_a_search_for_each(monkeypatch):
-    from miml.datasets.formats import columns
+    from miml.io import sheet
 
     folded = []
-    monkeypatch.setattr(columns, "fold", lambda name: folded.append(name) or name.lower())
+    monkeypatch.setattr(sheet, "fold", lambda name: folded.append(name) or name.lower())
     header = [f"gene{i}" for i in range(3000)]
-    assert columns.find([name.upper() for name in header], header, "") == header
+    assert sheet.find([name.upper() for name in header], header, "") == header
     assert len(folded) <= 3 * len(header)
 
 

@@ -10,10 +10,10 @@ from scipy.stats import binomtest
 from sklearn import metrics as reference
 
 from miml import KernelELMCV, MLkNN, datasets, fit_model, metrics
-from miml.practice import calls, intervals
-from miml.practice.choosing import subset
+from miml.io.dataset import subset
+from miml.practice import intervals, predictions
+from miml.practice.estimate import blocked_folds
 from miml.practice.evaluation import Outcome, evaluate, label_cells
-from miml.practice.folds import blocked_folds
 
 
 def outcome(rng, n_groups, size=1):
@@ -110,7 +110,7 @@ def test_blocks_are_stretches_of_labelled_groups():
 
 def test_the_precision_curve_by_hand():
     Y, scores = np.array([[1, 0], [np.nan, 1], [0, 1.0]]), np.array([[9, 8], [10, 7], [1, 1]])
-    curve = calls.precision_curve(Y, scores, np.arange(3), has_classes=False)
+    curve = predictions.precision_curve(Y, scores, np.arange(3), has_classes=False)
     expected = [[9, 1, 1 / 3], [8, 1 / 2, 1 / 3], [7, 2 / 3, 2 / 3], [1, 3 / 5, 1]]
     assert_allclose(curve[:, [0, 1, 3]], expected)
     assert (curve[:, 2] < curve[:, 1]).all()

@@ -2,8 +2,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from miml import datasets
-from miml.core.bags import is_labelled
-from miml.practice.inputs import column_names, example_tables
+from miml.utils.bags import is_labelled
+from miml_compendium.studies.your_data import column_names, example_tables
 
 
 def test_the_example_is_120_bags_of_digits_with_the_last_40_unlabelled():

@@ -6,11 +6,11 @@ from scipy import sparse
 
 from miml import KernelELMCV, MLkNN, datasets, fit_model
 from miml.learners import LabelFrequency
-from miml.practice.choosing import common_labels
-from miml.practice.folds import stratified_folds
+from miml.practice.estimate import stratified_folds
+from miml.practice.labels import common_labels
 from miml.practice.model import Model
-from miml.practice.preparation import Preparation
-from miml.practice.validation import cross_validate
+from miml.practice.preprocessing import Preparation
+from miml_compendium.studies.your_data import cross_validate
 
 NAN = np.nan
 

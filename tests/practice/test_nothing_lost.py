@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 from miml.cli import main
-from miml.core.files import replacing
+from miml.utils.files import replacing
 
 PREDICT = ["predict", "calls.miml", "calls.csv", "--out"]
 FIT = ["fit", "calls.csv", "--labels", "species.csv", "--unlisted", "unknown"]
@@ -104,7 +104,7 @@ def test_a_failed_write_names_its_file(monkeypatch, capsys):
 
 def test_the_next_run_removes_the_draft_of_a_killed_one_but_no_other():
     script = (
-        "import os, pathlib; from miml.core.files import replacing\n"
+        "import os, pathlib; from miml.utils.files import replacing\n"
         "with replacing(pathlib.Path('p.csv')) as draft: draft.write_text('half'); os._exit(1)"
     )
     subprocess.run([sys.executable, "-c", script])

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from miml import KernelELMCV, MIMLPool, datasets, load_model
 from miml.cli import main
-from miml.practice.choosing import subset
+from miml.io.dataset import subset
 from miml.practice.model import Model
 
 CASES = Path(__file__).parents[1] / "datasets" / "cases"

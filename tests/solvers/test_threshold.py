@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from miml.solvers.threshold import best_thresholds, fit_threshold
+from miml.learners.baselines.ranksvm import best_thresholds, fit_threshold
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -11,7 +11,7 @@ from sklearn.model_selection import KFold
 from sklearn.preprocessing import FunctionTransformer
 
 from miml import datasets, study
-from miml.study import side_effects
+from miml.study import identity
 from miml.study.identity import describe
 from miml.study.store import Store
 
@@ -132,7 +132,7 @@ def test_an_edit_to_what_a_class_uses_changes_its_identity(load, old):
 
     kind = edited(old)
     before = describe(kind)
-    with side_effects.fitting():
+    with identity.fitting():
         kind().fit()
     assert describe(kind) == describe(edited(old)) == before
     assert describe(edited("4" if old.isdigit() else "float32")) != before

@@ -5,7 +5,7 @@ from math import log
 import pandas as pd
 import pytest
 
-from miml.study.leads import lead
+from miml.study.differences import lead
 
 
 def rows_of(metric, dataset="d", **methods):

@@ -15,10 +15,10 @@ from threadpoolctl import threadpool_info
 
 from miml import MIMLELM, MIMLSVM, AutoMIML, KernelELMCV, datasets, study
 from miml.learners import LabelFrequency
-from miml.notebook import staleness
 from miml.study.identity import describe
 from miml.study.runner import plan
 from miml.study.store import SCORES, Store
+from miml_compendium import results
 
 DATA = datasets.make_bags(60, noise=1.5, random_state=0)
 METHODS = {"elm": MIMLELM(n_hidden=30), "svm": MIMLSVM(), "baseline": LabelFrequency()}
@@ -169,9 +169,9 @@ def test_changed_numbers_are_found_stale(tmp_path, monkeypatch):
     run(store=tmp_path / "r.csv")
     sources = {DATA.name: DATA}
     arguments = plan(lambda _: METHODS, sources, [study.Holdout(3)]), sources
-    assert not staleness.stale_rows(*arguments, Store(tmp_path / "r.csv"), 1)
+    assert not results.stale_rows(*arguments, Store(tmp_path / "r.csv"), 1)
     monkeypatch.setattr("miml.learners.elm.network.sigmoid", lambda Z, bias: np.tanh(Z + bias))
-    stale = staleness.stale_rows(*arguments, Store(tmp_path / "r.csv"), 1)
+    stale = results.stale_rows(*arguments, Store(tmp_path / "r.csv"), 1)
     assert stale
     assert all(line.startswith("elm on synthetic_bags") for line in stale)
 

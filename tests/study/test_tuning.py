@@ -8,7 +8,7 @@ from sklearn.preprocessing import MinMaxScaler
 
 from miml import MLTSVM, datasets, metrics, study
 from miml.learners import SearchCV
-from miml.study.tuning import SearchByMetric
+from miml.learners.search import SearchByMetric
 
 GRID = {"c_ridge": [0.01, 1, 30], "c_slack": [0.01, 1]}
 

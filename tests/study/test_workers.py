@@ -13,10 +13,10 @@ from joblib import parallel_config
 from scipy import sparse
 
 from miml import MIMLkNN, MIMLPool, datasets, study
-from miml.core.files import locked
 from miml.learners import LabelFrequency
 from miml.study import workers
 from miml.study.store import Store
+from miml.utils.files import locked
 
 DATA = datasets.make_bags(40, random_state=0)
 TIMES = ["fit_seconds", "predict_seconds"]

@@ -1,27 +1,11 @@
-"""Our own learners, which tune themselves.
+"""Our own learners, which tune themselves. Their base class is in ``learners.self_tuning``.
 
-AutoMIML, in ``auto_miml``, blends the others:
-
-``members``
-    Which learners take part.
-``mixture``
-    Their weights, and the mean of their probabilities.
-
-KernelELMCV, in ``kernel_elm``, blends kernels:
-
-``scalings``
-    The ways to scale features, and the thinning of large bags.
-``families``
-    The kernels that are tried on each scaling.
-``blend``
-    Ridge regression on each kernel, and the weights with which those are averaged.
-``selection``, ``budget``
-    The search among them, and how much of it a large fit can afford.
-``correction``
-    What the other labels' scores say about each label.
-``annotation``
-    The separate model that labels single instances.
-
-MIMLPool, in ``pool``, scores instances. All three share ``holding_out`` and ``calibration``, which
-leads from held-out scores to probabilities and thresholds.
+``auto_miml``
+    AutoMIML, which stacks the other two, or KernelELMCV and two baselines.
+``kernel_elm``
+    KernelELMCV, a blend of kernel ridge regressions. ``kernels`` has the candidates, ``blend`` fits
+    and weights them, ``selection`` chooses among them, and ``instances`` labels single instances.
+``pool``
+    MIMLPool, logistic regression on instances with log-sum-exp pooling. It has ``pool_features``,
+    a ``pool_objective`` and a ``pool_search``.
 """

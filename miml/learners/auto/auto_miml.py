@@ -1,23 +1,45 @@
-"""AutoMIML: the default learner, which fits those that suit the data and blends them."""
+"""AutoMIML, the default learner: stacking of the members that suit the data."""
 
-from typing import Any
+from collections.abc import Iterable, Sequence
+from functools import reduce
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
+from scipy.optimize import nnls
+from scipy.special import expit, log_expit, logsumexp
+from sklearn import config_context
 from sklearn.utils.validation import check_is_fitted
 
-from miml.core.bags import (
-    Array,
-    Bags,
-    is_labelled,
-    label_frequencies,
-)
-from miml.core.progress import track
-from miml.core.stopwatch import stage
-from miml.learners.auto import mixture
-from miml.learners.auto.members import AS_GIVEN, line_up
+from miml.learners.auto.kernel_elm import KernelELMCV
+from miml.learners.auto.pool import MIMLPool
+from miml.learners.auto.selection import examples_to_search, members_to_fit_whole
 from miml.learners.base import TrainingSet
+from miml.learners.baselines.linear import Logistic
+from miml.learners.baselines.trees import Trees
+from miml.learners.baselines.tuned import pooled
 from miml.learners.calibration import fit_platt
 from miml.learners.self_tuning import HeldOut, SelfTuningLearner
+from miml.utils.bags import is_labelled, label_frequencies, sizes_of, take
+from miml.utils.batching import sample
+from miml.utils.groups import of_rows
+from miml.utils.progress import stage, track
+from miml.utils.types import Array, Bags
+
+_MOST_POOL_LABELS = 64  # with more, MIMLPool takes many times as long as the kernels
+_MOST_POOL_INSTANCES = 200_000  # likewise
+_MOST_LOGISTIC_CELLS = 3e6  # examples × labels; likewise
+_MOST_KERNEL_WORK = 5e10  # pairs of instances × their cost; about half a minute
+_PAIR_OVERHEAD = 30  # a pair of instances costs this much beyond its number of features
+_MOST_COPIED_CELLS = 1e8  # the bag kernels want all instances in float64
+
+KINDS = (KernelELMCV, MIMLPool, Logistic, Trees)
+AS_GIVEN, POOLED, AS_BAGS = "as given", "pooled", "as bags"
+
+
+_SHRINKAGE = 1.0  # towards equal weights, in units of squared error; it matters on small data only
+_LEAST_WEIGHT = 0.03  # a lighter member is not worth its time in prediction
+_FIRMNESS = 1e3  # of the equation that makes the weights add up to 1
 
 
 class AutoMIML(SelfTuningLearner):
@@ -98,15 +120,15 @@ class AutoMIML(SelfTuningLearner):
             self.approximations_ |= member.learner.approximations_
 
         # 2. Weight the members by their errors on the examples that all of them held out.
-        rows, log_odds = mixture.in_common(list(held_out.values()))
-        weights, errors = mixture.weigh(log_odds, Y[rows], label_frequencies(Y))
+        rows, log_odds = in_common(list(held_out.values()))
+        weights, errors = weigh(log_odds, Y[rows], label_frequencies(Y))
         self.weights_ = dict(zip(held_out, weights.tolist(), strict=True))
         self.errors_ = dict(zip(held_out, errors.tolist(), strict=True))
         self.n_held_out_ = len(rows)
 
         # 3. Recalibrate the average by Platt scaling: averaged probabilities are underconfident.
-        rows, log_odds = mixture.in_common([held_out[name] for name in self._used_weights])
-        averaged = mixture.mix(log_odds, self._used_weights.values())
+        rows, log_odds = in_common([held_out[name] for name in self._used_weights])
+        averaged = mix(log_odds, self._used_weights.values())
         self.platt_ = fit_platt(averaged, np.where(np.isnan(averaged), np.nan, Y[rows]))
 
         if self.knows_instances_:  # they can tell apart labels that are identical on the bags
@@ -120,7 +142,7 @@ class AutoMIML(SelfTuningLearner):
 
     def _log_odds(self, X: Any) -> Array:
         log_odds = np.array([self.members_[name].log_odds(X) for name in self._used_weights])
-        return self.platt_(mixture.mix(log_odds, self._used_weights.values()))
+        return self.platt_(mix(log_odds, self._used_weights.values()))
 
     def _instance_scores(self, bags: Bags) -> Array:
         all_see_instances = all(member.form == AS_GIVEN for member in self.members_.values())
@@ -141,3 +163,147 @@ class AutoMIML(SelfTuningLearner):
         lines.append("  (An error of 1 is that of the labels' frequencies, and 0 is perfect.)")
         lines += [f"Left out {name}: {reason}." for name, reason in self.left_out_.items()]
         return "\n".join(lines)
+
+
+class Member(NamedTuple):
+    """A learner, and the ``form`` in which it gets the examples.
+
+    If there is a ``sample_size``, it learns from about that many of the labelled ones.
+    """
+
+    learner: Any
+    form: str = AS_GIVEN
+    sample_size: int | None = None
+
+    def view(self, X: Any) -> Any:
+        """The bags or rows ``X`` as the learner takes them."""
+        if self.form == POOLED:
+            return pooled(X)
+        if self.form == AS_BAGS:
+            return [X[row : row + 1] for row in range(X.shape[0])]
+        return X
+
+    def training_rows(self, Y: Array, earlier: Iterable[HeldOut], random_state: Any) -> Array:
+        """Choose the member's training rows, including those that earlier members held out."""
+        if self.sample_size is None:
+            return np.arange(len(Y))
+        labelled = np.flatnonzero(is_labelled(Y))
+        sampled = labelled[sample(len(labelled), self.sample_size, random_state)]
+        return np.unique(np.concatenate([sampled, *(each.rows for each in earlier)]))
+
+    def fit(self, training: TrainingSet, rows: Array, params: dict[str, Any]) -> HeldOut:
+        """Fit the learner to some ``rows``, with those of AutoMIML's ``params`` that it shares."""
+        shared = {"threshold", "verbose", "random_state"} & self.learner.get_params().keys()
+        self.learner.set_params(**{name: params[name] for name in shared})
+        X = training.X if len(rows) == len(training.Y) else take(training.X, rows)
+        instance_labels = None
+        if training.instance_labels and isinstance(self.learner, MIMLPool):
+            instance_labels = take(training.instance_labels, rows)
+        with config_context(assume_finite=True):  # AutoMIML has checked every value
+            own_rows, log_odds = self.learner._fit_held_out(
+                self.view(X), training.Y[rows], of_rows(training.groups, rows), instance_labels
+            )
+        return HeldOut(rows[own_rows], log_odds)
+
+    def log_odds(self, X: Any) -> Array:
+        """Predict for examples that AutoMIML has checked."""
+        with config_context(assume_finite=True):
+            return self.learner.decision_function(self.view(X))
+
+
+class Lineup(NamedTuple):
+    """The members by name, and the reason for each candidate that is left out."""
+
+    members: dict[str, Member]
+    left_out: dict[str, str]
+
+
+def line_up(X: Any, Y: Array, has_instance_labels: bool) -> Lineup:
+    """The unfitted members for bags or rows."""
+    if isinstance(X, list):
+        return _for_bags(X, Y, has_instance_labels)
+    return _for_rows(X, Y)
+
+
+def _for_bags(bags: Bags, Y: Array, has_instance_labels: bool) -> Lineup:
+    kernels = KernelELMCV()
+    pool = Member(MIMLPool())
+    labelled = take(bags, np.flatnonzero(is_labelled(Y)))
+    obstacle = _against_bag_kernels(labelled, kernels.max_exact)
+    if obstacle:
+        members = {"kernels on pooled features": Member(kernels, POOLED), "MIMLPool": pool}
+        return Lineup(members, {"bag kernels": obstacle})
+    members = {"bag kernels": Member(kernels)}
+    if not has_instance_labels:
+        if Y.shape[1] > _MOST_POOL_LABELS:
+            return Lineup(members, {"MIMLPool": f"it would be slow on {Y.shape[1]:,} labels"})
+        affordable = int(_MOST_POOL_INSTANCES / sizes_of(labelled).mean())
+        if affordable < len(labelled):
+            pool = pool._replace(sample_size=affordable)
+    return Lineup(members | {"MIMLPool": pool}, {})
+
+
+def _against_bag_kernels(labelled: Bags, max_exact: int) -> str | None:
+    """Why kernels that compare all pairs of instances cannot be used, if they cannot."""
+    if sparse.issparse(labelled[0]):
+        return "the bags are sparse"
+    sizes = sizes_of(labelled)
+    n_features = labelled[0].shape[1]
+    n_compared = sizes.mean() * examples_to_search(len(sizes), max_exact)
+    is_slow = n_compared**2 * (n_features + _PAIR_OVERHEAD) > _MOST_KERNEL_WORK
+    if is_slow or sizes.sum() * n_features > _MOST_COPIED_CELLS:
+        return f"comparing {sizes.sum():,} instances in pairs would take too long"
+    return None
+
+
+def _for_rows(X: Any, Y: Array) -> Lineup:
+    kernels = KernelELMCV()
+    members = {"kernels": Member(kernels), "extra trees": Member(Trees())}
+    labelled = is_labelled(Y)
+    n_labelled, n_labels = labelled.sum(), Y.shape[1]
+    if n_labelled < len(Y) / 2 and n_labels <= _MOST_POOL_LABELS:
+        # On bags of one row it is logistic regression, with features that unlabelled rows shape.
+        return Lineup(members | {"MIMLPool": Member(MIMLPool(), AS_BAGS)}, {})
+    kernels_see_all = members_to_fit_whole(X, Y[labelled], kernels.max_exact) > 0
+    if kernels_see_all and n_labelled * n_labels > _MOST_LOGISTIC_CELLS:
+        reason = f"it would be slow on {n_labelled:,} rows with {n_labels:,} labels"
+        return Lineup(members, {"logistic regression": reason})
+    return Lineup(members | {"logistic regression": Member(Logistic())}, {})
+
+
+def in_common(held_out: Sequence[HeldOut]) -> tuple[Array, Array]:
+    """The rows that all learners held out, and their ``(learners, rows, labels)`` log-odds."""
+    rows = reduce(np.intersect1d, (each.rows for each in held_out), np.sort(held_out[0].rows))
+    log_odds = []
+    for each in held_out:
+        order = np.argsort(each.rows)
+        log_odds.append(each.log_odds[order[np.searchsorted(each.rows, rows, sorter=order)]])
+    return rows, np.array(log_odds)
+
+
+def weigh(log_odds: Array, Y: Array, frequencies: Array) -> tuple[Array, Array]:
+    """Find stacking weights by non-negative least squares, and each learner's own error.
+
+    The weights add up to 1. An error is a squared error as a share of that of the labels'
+    ``frequencies``, over the entries that are known and that every learner predicted.
+    """
+    usable = ~np.isnan(Y + log_odds.sum(axis=0))
+    residuals = expit(log_odds[:, usable]) - Y[usable]
+    n_learners = len(residuals)
+    # As the weights add up to 1, the mixture's residuals are the same mixture of the learners'.
+    gram = residuals @ residuals.T
+    penalised = gram + _SHRINKAGE * np.eye(n_learners)
+    root = np.linalg.cholesky(penalised / penalised.trace(), upper=True)
+    equations = np.vstack([root, np.full(n_learners, _FIRMNESS)])
+    weights, _ = nnls(equations, np.r_[np.zeros(n_learners), _FIRMNESS])
+    weights[weights < _LEAST_WEIGHT] = 0
+    baseline_error = np.square(Y - frequencies)[usable].sum() or np.nan
+    return weights / weights.sum(), gram.diagonal() / baseline_error
+
+
+def mix(log_odds: Array, weights: Iterable[float]) -> Array:
+    """The log-odds of the weighted mean of the probabilities, with all digits near 0 and 1."""
+    shares = np.fromiter(weights, float)[:, None, None]
+    present = logsumexp(log_expit(log_odds), axis=0, b=shares)
+    absent = logsumexp(log_expit(-log_odds), axis=0, b=shares)
+    return present - absent

@@ -8,14 +8,15 @@ import numpy as np
 from scipy import linalg
 from scipy.optimize import nnls
 
-from miml.core.bags import Array, take
-from miml.core.batching import MAX_EXACT, require_memory
-from miml.core.groups import group_sums
-from miml.core.progress import track
 from miml.geometry.kernels import nystroem
-from miml.learners.auto.families import KernelFamily
+from miml.learners.auto.kernels import KernelFamily
 from miml.solvers.kernel_ridge import fit_in_place, kernel_leave_one_out
 from miml.solvers.ridge import Fit, streamed_ridge
+from miml.utils.bags import take
+from miml.utils.batching import MAX_EXACT, require_memory
+from miml.utils.groups import group_sums
+from miml.utils.progress import track
+from miml.utils.types import Array
 
 PENALTIES = (0.03, 0.3, 3.0)  # times the kernel's variance
 _SHRINKAGE = 0.02  # spreads the weight among candidates that are nearly the same

@@ -5,28 +5,32 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy.special import log_expit
+from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.utils.validation import check_is_fitted
 
-from miml.core.bags import (
-    Array,
-    Bags,
-    count_examples,
-    label_frequencies,
-    take,
-)
-from miml.core.batching import in_batches, sample
-from miml.core.groups import of_rows
-from miml.core.parameters import check_choice, check_count
-from miml.core.progress import showing
+from miml.geometry.kernels import total_variance
+from miml.geometry.scaling import size_limit, thin
 from miml.learners import calibration
-from miml.learners.auto import blend, budget
-from miml.learners.auto.annotation import Annotator, fit_annotator
-from miml.learners.auto.correction import Correction, corrected, fit_correction
-from miml.learners.auto.families import KernelFamily
-from miml.learners.auto.scalings import size_limit, thin
-from miml.learners.auto.selection import FinalFit, refit_exactly, refit_large, search_kernels
+from miml.learners.auto import blend
+from miml.learners.auto.instances import Annotator, fit_annotator
+from miml.learners.auto.kernels import KernelFamily
+from miml.learners.auto.selection import (
+    FinalFit,
+    examples_to_search,
+    labels_to_search,
+    refit_exactly,
+    refit_large,
+    search_kernels,
+)
 from miml.learners.base import TrainingSet
 from miml.learners.self_tuning import HeldOut, SelfTuningLearner
+from miml.solvers.kernel_ridge import kernel_leave_one_out
+from miml.utils.bags import count_examples, label_frequencies, take
+from miml.utils.batching import in_batches, sample
+from miml.utils.groups import of_rows
+from miml.utils.progress import showing
+from miml.utils.types import Array, Bags
+from miml.utils.validation import check_choice, check_count
 
 _LEAST_MAX_EXACT = 20
 _INSTANCES_PER_BAG = 20  # the search holds at most max_exact times this many instances
@@ -34,6 +38,14 @@ _INSTANCES_PER_BAG = 20  # the search holds at most max_exact times this many in
 # Each model's examples in every form that it compares new ones with. They are kept out of the model
 # itself, so that they are never saved with it.
 _prepared: WeakKeyDictionary[Any, dict[tuple[str, bool], Any]] = WeakKeyDictionary()
+
+
+_PENALTIES = (3, 15, 75)
+_MUST_REACH = 0.998  # of the leave-one-out error without it
+_LEAST_SCORE_SPREAD = 0.01  # bounds the kernel's gamma when the scores hardly vary
+
+# Kernel ridge regression: its training inputs, gamma, weights and intercept.
+Correction = tuple[Array, float, Array, Array]
 
 
 class KernelELMCV(SelfTuningLearner):
@@ -128,7 +140,7 @@ class KernelELMCV(SelfTuningLearner):
 
         # 1. Choose the kernels, on a sample if the data is large, and fit them to all examples.
         n = len(training.Y)
-        searched = sample(n, budget.examples_to_search(n, self.max_exact), self.random_state)
+        searched = sample(n, examples_to_search(n, self.max_exact), self.random_state)
         if self.takes_bags_:
             training = training._replace(X=self._fit_thinning(training.X, searched))
         winners = self._fit_search(training, searched)
@@ -174,7 +186,7 @@ class KernelELMCV(SelfTuningLearner):
     def _fit_search(self, training: TrainingSet, searched: Array) -> list[blend.Candidate]:
         """Return the candidates that earn a weight. On bags, also choose ``instance_kernel_``."""
         Y = training.Y[searched]
-        labels = budget.labels_to_search(Y)
+        labels = labels_to_search(Y)
         if len(labels) < Y.shape[1]:
             self.approximations_["labels"] = f"searched on {len(labels):,} of {Y.shape[1]:,}"
         X, groups = take(training.X, searched), of_rows(training.groups, searched)
@@ -292,3 +304,32 @@ def _describe(member: blend.Candidate, weight: float) -> dict[str, Any]:
         "penalty": member.penalty,
         "weight": weight,
     }
+
+
+def fit_correction(
+    inputs: Array, residuals: Array, groups: Array | None
+) -> tuple[Correction, Array] | None:
+    """Regress the blend's held-out ``residuals`` on its held-out scores, the ``inputs``.
+
+    Returns the regression and its own held-out predictions, or None if they do not help.
+    """
+    gamma = 1 / max(2 * total_variance(inputs), _LEAST_SCORE_SPREAD)
+    K = rbf_kernel(inputs, gamma=gamma)
+    best = None
+    least_error = _MUST_REACH * np.nansum(residuals**2)
+    for penalty in _PENALTIES:
+        fit = kernel_leave_one_out(K, residuals, penalty, groups)
+        if fit is None:
+            continue
+        error = np.nansum((residuals - fit.left_out) ** 2)
+        if error < least_error:
+            best, least_error = fit, error
+    if best is None:
+        return None
+    return (inputs, gamma, best.weights, best.intercept), best.left_out
+
+
+def corrected(scores: Array, correction: Correction) -> Array:
+    """The blend's ``scores`` after the correction."""
+    inputs, gamma, weights, intercept = correction
+    return scores + (rbf_kernel(scores, inputs, gamma=gamma) @ weights + intercept)

@@ -1,4 +1,4 @@
-"""From bags to rows: each bag becomes its distances to k medoids (Yin et al. 2016, section 3.2)."""
+"""From bags to rows, by distances to k medoids, and back (Yin et al. 2016, sections 3.2, 2.1)."""
 
 import warnings
 from numbers import Integral, Real
@@ -7,18 +7,16 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags, check_random_state
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, validate_data
 
-from miml.core.bags import Array
-from miml.core.batching import MAX_EXACT, in_batches, require_memory, sample
-from miml.core.parameters import check_count
-from miml.core.progress import track
-from miml.core.stopwatch import stage
 from miml.geometry.distances import hausdorff_distances
 from miml.geometry.medoids import aic, candidate_counts, k_medoids
-from miml.learners.base import SEED_LIMIT, as_label_matrix
-from miml.learners.on_distances import check_bags_or_distances, distances_among
+from miml.learners.base import SEED_LIMIT, as_label_matrix, check_bags_or_distances, distances_among
 from miml.solvers.ridge import leave_one_out
+from miml.utils.batching import MAX_EXACT, in_batches, require_memory, sample
+from miml.utils.progress import stage, track
+from miml.utils.types import Array
+from miml.utils.validation import check_count
 
 _ALWAYS_ALLOWED = 400  # medoids
 _SEARCHED_CELLS = 4_000_000  # bags × medoids, at the largest k of a search
@@ -248,3 +246,34 @@ def _leave_one_out_error(Z: Array, Y: Array) -> float:
     Cs = _C_GRID / Z.shape[1]
     predictions = leave_one_out((Z - mean) / scale, T, Cs, intercept=True)
     return float(np.nanmean((predictions - T) ** 2, axis=(1, 2)).min())
+
+
+# Bags are not a table, so set_output must leave them alone.
+class RowsToBags(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
+    """Turn a row x into the bag of x minus each label's mean training row.
+
+    A label with no known positive gives no instance. All these bags are shifted copies of one
+    another, so the ``"max"`` Hausdorff distance between two of them is just ‖x − y‖.
+
+    Examples
+    --------
+    >>> RowsToBags().fit([[0], [2], [10]], [[1, 0], [1, 0], [0, 1]]).transform([[4]]).tolist()
+    [[[3.0], [-6.0]]]
+    """
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Find ``means_``: for each label of ``y``, the mean of the rows of ``X`` that have it."""
+        X = validate_data(self, X, dtype=np.float64)
+        Y, _ = as_label_matrix(y, len(X))
+        present = Y == 1
+        present = present[:, present.any(axis=0)]
+        if not present.size:
+            raise ValueError("No label has a known positive row, so the bags would be empty.")
+        self.means_ = present.T @ X / present.sum(axis=0)[:, None]
+        return self
+
+    def transform(self, X: Any) -> Array:
+        """The bags of the rows ``X``, as an array of shape (rows, labels, features)."""
+        check_is_fitted(self)
+        X = validate_data(self, X, dtype=np.float64, reset=False)
+        return X[:, None, :] - self.means_

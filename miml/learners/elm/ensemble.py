@@ -7,13 +7,12 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.utils import check_random_state, get_tags
 from sklearn.utils.validation import has_fit_parameter
 
-from miml.core.bags import Array
-from miml.core.parameters import check_choice, check_count
-from miml.core.progress import track
-from miml.core.stopwatch import stage
 from miml.learners.base import SEED_LIMIT, seed_parameters
 from miml.metrics import label_scores
 from miml.solvers.genetic import error_correlation, evolve_weights
+from miml.utils.progress import stage, track
+from miml.utils.types import Array
+from miml.utils.validation import check_choice, check_count
 
 _HOLD_OUT_ONE_IN = 5  # rows, on which the genetic algorithm judges the members
 

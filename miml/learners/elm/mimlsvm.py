@@ -1,15 +1,29 @@
-"""MIMLSVM: the medoid embedding, then a support vector machine for each label."""
+"""The SVMs that MIML-ELM is compared with: on medoid distances, and on the set kernel."""
 
-from typing import Any
+import warnings
+from typing import Any, Self
 
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.svm import LinearSVC
+from sklearn.utils import Tags, get_tags
 
-from miml.core.bags import Array
-from miml.core.batching import MAX_EXACT
-from miml.core.parameters import check_positive
-from miml.geometry.kernels import GaussianMap, gaussian_map
-from miml.learners.elm.svm import N_LANDMARKS, FeatureSVM, GramSVM
-from miml.learners.elm.two_phase import TwoPhaseLearner
+from miml.geometry.kernels import GaussianMap, gaussian_map, nystroem, resolve_gamma
+from miml.geometry.set_kernel import set_kernels
+from miml.learners.base import Learner, check_bags_for
+from miml.learners.elm.mimlelm import TwoPhaseLearner
+from miml.solvers.smo import solve_svm
+from miml.utils.batching import MAX_EXACT, in_batches, sample
+from miml.utils.types import Array, Bags
+from miml.utils.validation import check_choice, check_positive
+
+N_LANDMARKS = 500  # for a kernel between too many examples to hold
+
+# Of the solver on a Gram matrix.
+_TOL = 1e-4
+_MAX_ITER = 1_000_000
 
 
 class MIMLSVM(TwoPhaseLearner):
@@ -90,3 +104,159 @@ class MIMLSVM(TwoPhaseLearner):
         if training:
             self.training_rows_ = Z
         return rbf_kernel(Z, self.training_rows_, gamma=self.gamma / self.n_medoids_)
+
+
+class MIMLSVMPlus(Learner):
+    """One SVM to a label, with rebalanced classes, on the set kernel between bags.
+
+    The kernel is the mean of a Gaussian kernel over all pairs of the two bags' instances, so
+    fitting takes time quadratic in the number of instances, and memory quadratic in the bags.
+    Above 5,000 bags the kernel is Nyström's approximation, and both grow linearly.
+    This is a reconstruction, and is not what Yin et al. 2016 run under the name: see
+    :class:`~miml.MIMLSVM`.
+
+    Parameters
+    ----------
+    C : float
+        The SVMs' cost.
+    gamma, gamma_factor
+        The width of the kernel between instances, as in :class:`~miml.MLTSVM`.
+    at_least_one
+        As in :class:`~miml.MIMLELM`.
+
+    Examples
+    --------
+    >>> from miml import datasets
+    >>> data = datasets.make_bags(100, random_state=0)
+    >>> MIMLSVMPlus().fit(data.X[:50], data.Y[:50]).score(data.X[50:], data.Y[50:]) > 0.9
+    True
+    """
+
+    projection_: Array | None
+    _takes = ("bags",)
+    _cheap_to_change = ("C",)
+
+    def __init__(
+        self,
+        C: float = 10.0,
+        *,
+        gamma: float | str = "scale",
+        gamma_factor: float = 1.0,
+        at_least_one: bool | str = "auto",
+    ) -> None:
+        self.C = C
+        self.gamma = gamma
+        self.gamma_factor = gamma_factor
+        self.at_least_one = at_least_one
+
+    def _check_input(self, X: Any, *, reset: bool) -> Bags:
+        return check_bags_for(self, X, reset=reset)
+
+    def _fit(self, X: Bags, Y: Array) -> None:
+        self.gamma_ = resolve_gamma(np.concatenate(X), self.gamma, self.gamma_factor)
+        if len(X) <= MAX_EXACT:
+            self.bags_ = [bag.copy() for bag in X]
+            self.projection_ = None
+            self.svm_ = GramSVM(self.C, "balanced").fit(self._gram_matrix(), Y)
+        else:
+            landmarks = sample(len(X), N_LANDMARKS, random_state=0)
+            self.bags_ = [X[i].copy() for i in landmarks]
+            self.projection_ = nystroem(self._gram_matrix())
+            self.approximations_["kernel"] = f"Nyström features from {N_LANDMARKS:,} landmarks"
+            features = in_batches(self._svm_input, X, "kernel features")
+            self.svm_ = FeatureSVM(self.C, "balanced").fit(features, Y)
+
+    def _gram_matrix(self) -> Array:
+        """The kernel between all pairs of ``bags_``."""
+        return self._memo.reuse(
+            "K", self.gamma_, lambda: set_kernels(self.bags_, None, self.gamma_)[0]
+        )
+
+    def _svm_input(self, X: Bags) -> Array:
+        """The kernel between ``X`` and ``bags_`` after an exact fit, or else Nyström features."""
+        K = set_kernels(X, self.bags_, self.gamma_)[0]
+        return K if self.projection_ is None else K @ self.projection_
+
+    def _scores(self, X: Bags) -> Array:
+        return self.svm_.decision_function(self._svm_input(X))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = False
+        return tags
+
+
+class GramSVM(BaseEstimator):
+    """The last step of the SVM learners, which hand it a checked Gram matrix and labels.
+
+    Identical label columns are solved once. A label with no known positive scores −1, and one
+    with only positives +1. ``class_weight="balanced"`` gives each label's two classes the same
+    total cost.
+    """
+
+    def __init__(self, C: float = 1.0, class_weight: str | None = None) -> None:
+        self.C = C
+        self.class_weight = class_weight
+
+    def fit(self, K: Array, Y: Array, sample_weight: Array | None = None) -> Self:
+        """``K`` is the kernel between all pairs of training rows, and ``Y`` their label matrix.
+
+        ``sample_weight`` multiplies each row's cost. Rows of weight 0 are left out.
+        """
+        check_positive("C", self.C)
+        check_choice("class_weight", self.class_weight, (None, "balanced"))
+        weight = np.ones(len(K)) if sample_weight is None else sample_weight
+        self.dual_coef_ = np.zeros((K.shape[1], Y.shape[1]))
+        self.intercept_ = np.zeros(Y.shape[1])
+        rows = np.flatnonzero(weight)
+        columns = rows if get_tags(self).input_tags.pairwise else np.arange(K.shape[1])
+        K = K[np.ix_(rows, columns)]
+        weight = weight[rows]
+        signs_by_label = np.nan_to_num(2 * Y[rows] - 1).T.copy()  # ±1, and 0 for unknown
+        solved: dict[bytes, tuple[Array, float]] = {}
+        for label, y in enumerate(signs_by_label):
+            key = y.tobytes()
+            if key not in solved:
+                solved[key] = self._solve(K, y, np.where(y == 0, 0.0, weight))
+            self.dual_coef_[columns, label], self.intercept_[label] = solved[key]
+        return self
+
+    def _solve(self, K: Array, y: Array, weight: Array) -> tuple[Array, float]:
+        """The coefficients and the intercept for one label, which may lack a class."""
+        positive_total = weight @ (y > 0)
+        negative_total = weight @ (y < 0)
+        if not positive_total:
+            return np.zeros(K.shape[1]), -1.0
+        if not negative_total:
+            return np.zeros(K.shape[1]), 1.0
+        if self.class_weight == "balanced":
+            own_class_total = np.where(y > 0, positive_total, negative_total)
+            weight = weight * (positive_total + negative_total) / (2 * own_class_total)
+        return self._optimise(K, y, self.C * weight)
+
+    def _optimise(self, K: Array, y: Array, costs: Array) -> tuple[Array, float]:
+        """The coefficients and the intercept of an SVM with a cost for each row."""
+        beta, intercept, iterations = solve_svm(K, y, costs, _TOL, _MAX_ITER)
+        if iterations == _MAX_ITER:
+            message = f"An SVM did not converge in {_MAX_ITER} iterations; try a smaller C."
+            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        return beta, intercept
+
+    def decision_function(self, K: Array) -> Array:
+        """``(n, labels)`` scores, from the kernel ``K`` between new rows and the training rows."""
+        return K @ self.dual_coef_ + self.intercept_
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = not isinstance(self, FeatureSVM)
+        return tags
+
+
+class FeatureSVM(GramSVM):
+    """The same on a kernel's features in place of its Gram matrix, solved by LIBLINEAR."""
+
+    def _optimise(self, K: Array, y: Array, costs: Array) -> tuple[Array, float]:
+        known = y != 0
+        svm = LinearSVC(loss="hinge", tol=0.05, max_iter=10_000, random_state=0)
+        svm.fit(K[known], y[known], costs[known])
+        return svm.coef_[0], svm.intercept_[0]

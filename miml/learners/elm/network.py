@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state
 
-from miml.core.bags import Array
-from miml.core.batching import MAX_EXACT, require_memory, sample
-from miml.core.parameters import check_count, check_positive
 from miml.geometry.kernels import sigmoid
 from miml.learners.base import Learner
 from miml.solvers.ridge import least_squares, leave_one_out, streamed_ridge
+from miml.utils.batching import MAX_EXACT, require_memory, sample
+from miml.utils.types import Array
+from miml.utils.validation import check_count, check_positive
 
 _MAX_HIDDEN_CELLS = 12_000_000  # of H; a larger one is never held whole
 _LEAVE_ONE_OUT_ROWS = 2000  # on which a streamed fit chooses C

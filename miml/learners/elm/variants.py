@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 from sklearn.metrics.pairwise import rbf_kernel
 
-from miml.core.bags import Array
-from miml.core.batching import MAX_EXACT
-from miml.core.parameters import check_count, check_positive
 from miml.geometry.graph import FROM_TREES, neighbour_graph, roughness
 from miml.geometry.kernels import centre_of, centred, gaussian_map, resolve_gamma
 from miml.learners.base import Learner
 from miml.learners.elm.network import RELM
 from miml.solvers.ridge import kernel_ridge, penalised_least_squares, streamed_ridge
+from miml.utils.batching import MAX_EXACT
+from miml.utils.types import Array
+from miml.utils.validation import check_count, check_positive
 
 _KELM_LANDMARKS = 1000  # for a kernel between too many rows to hold
 

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from scipy.cluster.hierarchy import fcluster, ward
 
-from miml.core.bags import Array
-from miml.core.batching import MAX_EXACT, sample
-from miml.core.parameters import check_count, check_positive
 from miml.learners.twin.mltsvm import MLTSVM
+from miml.utils.batching import MAX_EXACT, sample
+from miml.utils.types import Array
+from miml.utils.validation import check_count, check_positive
 
 
 class MLSTSVM(MLTSVM):

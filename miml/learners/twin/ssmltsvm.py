@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from miml.core.bags import Array
-from miml.core.batching import MAX_EXACT
-from miml.core.parameters import check_count, check_positive
 from miml.geometry.graph import FROM_TREES, neighbour_graph, roughness
 from miml.learners.twin.mltsvm import MLTSVM
+from miml.utils.batching import MAX_EXACT
+from miml.utils.types import Array
+from miml.utils.validation import check_count, check_positive
 
 
 class SSMLTSVM(MLTSVM):

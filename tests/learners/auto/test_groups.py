@@ -7,12 +7,11 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 from miml import AutoMIML, KernelELMCV, MIMLPool, metrics
-from miml.core.duplicates import group_duplicates
-from miml.core.groups import check_groups
-from miml.learners.everyday import forest
-from miml.learners.everyday.trees import Trees
+from miml.learners.baselines import trees
+from miml.learners.baselines.trees import Trees
 from miml.learners.self_tuning import deal, folds_to_run
 from miml.solvers.kernel_ridge import kernel_leave_one_out
+from miml.utils.groups import check_groups, group_duplicates
 
 RNG = np.random.RandomState(0)
 GROUPS = RNG.permutation(np.arange(40).repeat(4))
@@ -92,7 +91,7 @@ def test_a_giant_group_is_not_held_out():
 
 
 def test_trees_that_see_only_some_rows_do_not_judge_the_rest_of_their_groups(monkeypatch):
-    monkeypatch.setattr(forest, "_MOST_ROWS", 60)
+    monkeypatch.setattr(trees, "_MOST_ROWS", 60)
     assert metrics.auc(Y, Trees()._fit_held_out(X, Y, groups=GROUPS).log_odds) < 0.6
 
 

@@ -8,9 +8,9 @@ from scipy.special import expit
 from sklearn.metrics.pairwise import rbf_kernel
 
 from miml import KernelELMCV, datasets, metrics
+from miml.geometry.scaling import size_limit, thin
 from miml.learners.auto import blend, calibration
-from miml.learners.auto.families import all_families
-from miml.learners.auto.scalings import size_limit, thin
+from miml.learners.auto.kernels import all_families
 from miml.solvers.kernel_ridge import kernel_leave_one_out
 
 DATA = datasets.make_bags(160, noise=1.0, random_state=0)

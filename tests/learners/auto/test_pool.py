@@ -13,9 +13,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from miml import MIMLELM, KernelELMCV, MIMLPool, datasets, load_model, metrics, save_model
-from miml.datasets.assumptions import TESTS
 from miml.learners import SearchCV
 from miml.practice.model import Model
+from miml_compendium.studies.assumptions import TESTS
 
 SMALL = datasets.make_bags(60, noise=1.0, random_state=0)
 
@@ -169,7 +169,7 @@ def test_how_sparse_bags_are_stored_does_not_matter(convert):
 
 
 def test_unsorted_sparse_bags_are_read_rightly_and_left_alone(monkeypatch):
-    monkeypatch.setattr("miml.core.bags._BLOCK_INSTANCES", 1)  # so that no block is a copy
+    monkeypatch.setattr("miml.utils.bags._BLOCK_INSTANCES", 1)  # so that no block is a copy
     X, Y, _ = documents(12)
     unsorted = [bag[:, ::-1].astype(int)[:, np.arange(1600)[::-1]] for bag in X]
     assert not unsorted[0].has_sorted_indices

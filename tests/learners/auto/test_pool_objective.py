@@ -9,13 +9,12 @@ from scipy.special import expit, logsumexp
 from sklearn.linear_model import LogisticRegression
 
 from miml import datasets
-from miml.core import bags
-from miml.learners.auto.pool import pooling as pooling_module
-from miml.learners.auto.pool.path import objective, solve
-from miml.learners.auto.pool.pooling import POOLINGS, Design
-from miml.learners.auto.pool.proposer import Proposer
-from miml.learners.auto.pool.task import Task
+from miml.learners.auto import pool_objective
+from miml.learners.auto.pool_features import Proposer
+from miml.learners.auto.pool_objective import POOLINGS, Design, Task
+from miml.learners.auto.pool_search import objective, solve
 from miml.learners.calibration import fit_platt
+from miml.utils import bags
 
 DATA = datasets.make_bags(24, n_labels=3, n_features=4, noise=1.5, random_state=0)
 Y = np.where(np.random.RandomState(0).random(DATA.Y.shape) < 0.2, np.nan, DATA.Y)
@@ -44,7 +43,7 @@ def direct(model, y, features, pooling, usual_bias):
 def test_the_value_is_the_formulas_and_the_gradient_is_numerical(pooling, form, monkeypatch):
     if form.startswith("in blocks"):
         monkeypatch.setattr(bags, "_BLOCK_INSTANCES", 10)
-        monkeypatch.setattr(pooling_module, "_KEPT_JOINED_BYTES", 1000)
+        monkeypatch.setattr(pool_objective, "_KEPT_JOINED_BYTES", 1000)
     task, design = set_up([sparse.csr_array(bag) for bag in DATA.X] if form == "sparse" else DATA.X)
     models = np.random.RandomState(1).normal(size=(12, 5))
     values, gradients = objective(task, design, pooling, PENALTY, models)

@@ -5,8 +5,8 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import SVC
 
-from miml.learners.elm import svm
-from miml.learners.elm.svm import GramSVM
+from miml.learners.elm import mimlsvm
+from miml.learners.elm.mimlsvm import GramSVM
 
 
 def problem(seed):
@@ -50,6 +50,6 @@ def test_constant_labels():
 
 
 def test_running_out_of_iterations_warns(monkeypatch):
-    monkeypatch.setattr(svm, "_MAX_ITER", 2)
+    monkeypatch.setattr(mimlsvm, "_MAX_ITER", 2)
     with pytest.warns(ConvergenceWarning):
         GramSVM().fit(*problem(0))

@@ -8,7 +8,7 @@ from scipy.spatial.distance import cdist
 from sklearn.exceptions import ConvergenceWarning
 
 from miml import BPMLL, MLkNN, RankSVM, datasets, metrics
-from miml.learners.rivals.bpmll import _epoch
+from miml.learners.baselines.bpmll import _epoch
 
 DATA = datasets.make_rows(16, n_features=2, random_state=0)
 X, Y = DATA.X + 2, DATA.Y.copy()

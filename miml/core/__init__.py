@@ -1,1 +1,0 @@
-"""What every part needs: input checks, batching, compiling, threads, progress, safe writing."""

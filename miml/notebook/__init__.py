@@ -1,1 +1,0 @@
-"""What the notebooks call: the experiment, claims, significance tables and plots."""

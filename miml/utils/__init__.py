@@ -1,0 +1,1 @@
+"""What every part needs: types, input validation, batching, compiling, threads, safe writing."""

@@ -1,0 +1,1 @@
+"""``miml reproduce``: running the notebooks, and building the site from them."""

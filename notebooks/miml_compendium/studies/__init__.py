@@ -1,0 +1,1 @@
+"""The code of each study: the two papers, our own learners, and a user's data."""

@@ -1,0 +1,258 @@
+"""Yin et al. (2016): evidence on their claims, and checks of their printed numbers and tests."""
+
+from decimal import Decimal
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from miml import stats
+from miml.metrics import RANKING, sign
+from miml.study import paths
+from miml.study.differences import Lead, lead, margin_of, shares_tested
+from miml.study.reporting import Merits
+from miml.study.tables import Table
+from miml_compendium.verdicts import claims
+from miml_compendium.verdicts.claims import FAILS, HOLDS, Finding, finding
+
+
+def ranges(rows: pd.DataFrame, by: list[str]) -> pd.DataFrame:
+    """The largest value of each ranking metric less its smallest, in each group of rows."""
+    groups = rows.groupby(by)[list(RANKING)]
+    return groups.max() - groups.min()
+
+
+def leads_in_steadiness(steadier: pd.DataFrame, other: pd.DataFrame) -> list[Lead]:
+    """For each ranking metric, how much narrower its range over the methods of ``steadier`` is."""
+    narrowing = ranges(other, ["dataset", "split"]) - ranges(steadier, ["dataset", "split"])
+    found = []
+    for metric in RANKING:
+        values = narrowing[metric]
+        if margin_of(metric).relative:
+            values = values / pd.concat([steadier, other]).groupby("dataset")[metric].mean()
+        found.append(Lead.of(values, metric, shares_tested(steadier, metric)))
+    return found
+
+
+def worst_dataset(rows: pd.DataFrame, method: str, rival: str, baseline: str) -> str:
+    """A clause on the data set where ``method`` is furthest behind ``rival``, if there is one."""
+    differences = lead(rows, method, rival).differences
+    dataset = min(differences, key=lambda name: differences[name].mean())
+    worst = differences[dataset]
+    if worst.mean() >= 0:
+        return ""
+    is_below = lead(rows, method, baseline).differences[dataset].mean() < 0
+    ending = f", and is below {baseline.lower()}." if is_below else "."
+    return (
+        f"on {dataset}, {method} loses {(worst < 0).sum()} of {len(worst)} splits to {rival}, "
+        f"by {-worst.mean():.3f} in average precision{ending}"
+    )
+
+
+def aic_is_guaranteed(
+    picks: pd.DataFrame, took_largest: pd.Series, synthetic: pd.DataFrame
+) -> claims.Finding:
+    """Holds if AIC's k is the same in all units, and is the planted number on all synthetic sets.
+
+    Parameters
+    ----------
+    picks : DataFrame
+        The chosen k, as data sets × units.
+    took_largest : Series of bool
+        By data set, whether the choice in the given units was the largest k on offer.
+    synthetic : DataFrame
+        Columns ``planted``, ``chosen`` and ``rand_index``. A set counts only if k-medoids found
+        its planted clusters: a Rand index of 1, to two decimals.
+    """
+    n_moved = (picks.nunique(axis=1) > 1).sum()
+    counted = synthetic[synthetic.rand_index.round(2) == 1]
+    is_found = counted.chosen == counted.planted
+    evidence = (
+        f"Changing the units changes its choice on {n_moved} of {len(picks)} data sets. "
+        f"As given, it takes the largest k on offer on {took_largest.sum()}. "
+        f"It finds the planted number in {is_found.sum()} of {len(counted)} synthetic sets."
+    )
+    holds = n_moved == 0 and is_found.all()
+    return claims.finding("aic_guarantee", evidence, claims.HOLDS if holds else claims.FAILS)
+
+
+def span(values: pd.Series, pattern: str = ".2f") -> str:
+    """For example ``0.37 to 0.56``, or one number if both ends read the same."""
+    low = format(values.min(), pattern)
+    high = format(values.max(), pattern)
+    return low if low == high else f"{low} to {high}"
+
+
+def _check(key: str, evidence: str, printed: str, *, holds: bool) -> Finding:
+    return finding(key, evidence, HOLDS if holds else FAILS)._replace(printed=printed)
+
+
+def describes_the_data(ours: pd.DataFrame, printed: pd.DataFrame) -> Finding:
+    """Whether every entry of Table 1 equals our count. Both are text, as data sets × facts."""
+    gaps = []
+    for dataset, row in printed.iterrows():
+        for fact, theirs in row.items():
+            counted = ours.loc[dataset, fact]
+            if counted != theirs:
+                gaps.append(f"{dataset.title()}, {fact.lower()}: {counted}, printed as {theirs}")
+    evidence = f"{printed.size - len(gaps)} of {printed.size} entries agree. {'; '.join(gaps)}."
+    found = _check("table_1", evidence, "", holds=not gaps)
+    return found.untested() if printed.empty else found
+
+
+def is_reproduced(rows: pd.DataFrame, printed: pd.DataFrame) -> Finding:
+    """Whether every value of Tables 2 to 5 is within three standard deviations of our mean.
+
+    ``printed`` has the ranking metrics, indexed by the data sets and method names of ``rows``.
+    """
+    groups = rows.groupby(["dataset", "method"])[list(RANKING)]
+    distance = (groups.mean().loc[printed.index] - printed).abs()
+    is_near = (distance <= 3 * groups.std().loc[printed.index]).to_numpy()
+    evidence = f"{is_near.sum()} of {is_near.size} printed values are near ours."
+    return finding("reproduced", evidence, HOLDS if is_near.all() else FAILS)
+
+
+def coverage_is_possible(printed: pd.DataFrame, least: pd.Series) -> Finding:
+    """Whether no printed coverage is below the ``least`` that its data set allows."""
+    bound = printed.dataset.map(least)
+    below = printed[printed.coverage < bound]
+    evidence = (
+        f"{len(below)} of {len(printed)} values, on {' and '.join(below.dataset.unique())}, "
+        f"are below the least possible, {span(bound[below.index])}."
+    )
+    return _check("coverage_is_possible", evidence, span(below.coverage), holds=below.empty)
+
+
+def beats_baseline_on_image(precisions: pd.Series, baseline: float) -> Finding:
+    """Whether every average precision printed for Image is above the baseline's."""
+    is_above = precisions > baseline
+    evidence = f"{is_above.sum()} of {len(precisions)} are above the baseline's {baseline:.2f}."
+    return _check("printed_beats_baseline", evidence, span(precisions), holds=is_above.all())
+
+
+def relm_factors(rows: pd.DataFrame) -> pd.DataFrame:
+    """The factor by which RELM's mean is better than ELM's, as data sets × ranking metrics."""
+    means = rows.groupby(["dataset", "method"], sort=False)[list(RANKING)].mean()
+    ratio = means.xs("RELM", level="method") / means.xs("ELM", level="method")
+    return ratio ** [sign(metric) for metric in RANKING]
+
+
+def factors_vary(ours: pd.DataFrame, printed: pd.DataFrame) -> Finding:
+    """Whether the printed :func:`relm_factors` of every data set differ by 0.001 or more."""
+    our_spread = ours.max(axis=1) - ours.min(axis=1)
+    printed_spread = printed.max(axis=1) - printed.min(axis=1)
+    uniform = printed[printed_spread < 0.001].mean(axis=1)
+    evidence = (
+        f"In print it is one number for all four metrics on {len(uniform)} of {len(printed)} data "
+        f"sets. Our four factors differ by {our_spread.min():.2f} to {our_spread.max():.2f}."
+    )
+    listed = ", ".join(f"{factor:.3f}" for factor in uniform)
+    return _check("factors_vary", evidence, listed, holds=uniform.empty)
+
+
+def testing_times_agree(in_table: pd.Series, in_text: float) -> Finding:
+    """Whether one of Table 15's times for ELM on Image is within 0.1 s of the time in the text."""
+    nearest = (in_table - in_text).abs().min()
+    evidence = f"Table 15 has {span(in_table, '.1f')} s."
+    return _check("testing_times_agree", evidence, f"{in_text} s in the text", holds=nearest <= 0.1)
+
+
+def _printed(name: str, number: int) -> pd.DataFrame:
+    frame = pd.read_csv(paths.PUBLISHED / f"yin2016_{name}.csv", dtype=str)
+    return frame[frame.table == str(number)].drop(columns="table")
+
+
+def printed_values(number: int, column: str = "value") -> pd.DataFrame:
+    """The values (or ranks) of one of Yin et al.'s Friedman tables, as data sets × methods."""
+    cells = _printed("rank_tables", number).dropna(subset=column)
+    wide = cells.pivot(index="dataset", columns="method", values=column)
+    return wide.loc[cells.dataset.unique(), cells.method.unique()].astype(float)
+
+
+def reranked(number: int, measure: str) -> Table:
+    """A printed Friedman table ranked again, with the printed rank after ours where they differ."""
+    values = printed_values(number)
+    theirs = printed_values(number, "rank").T
+    quoted = _printed("friedman_tests", number).iloc[0]
+    test = stats.friedman(values)
+    ours = test.rank_table.T.assign(mean=test.ranks)
+    differs = ours != theirs
+    cells = ours.map("{:g}".format) + theirs.map(", printed {:g}".format).where(differs, "")
+    for dataset, row in values.iterrows():
+        cells[dataset] = row.map(str) + " (" + cells[dataset] + ")"
+    return Table(
+        cells.rename(columns={"mean": "Mean rank"}).rename_axis("Method"),
+        f"Table {number}, from the printed values. Friedman test of {measure}",
+        f"Ranks are in brackets; bold marks one that is printed otherwise. χ² = {test.chi2:.3f} "
+        f"(printed {quoted.chi2}), F = {test.f:.3f} (printed {quoted.f}), p = {test.p:.2g}.",
+        bold=differs.rename(columns={"mean": "Mean rank"}),
+        values=pd.concat({"value": values.T, "rank": ours, "printed rank": theirs}, axis=1),
+    )
+
+
+def retested(number: int) -> Table:
+    """A printed Holm table computed again from the Friedman table before it."""
+    quoted = _printed("friedman_tests", number - 1).iloc[0]
+    theirs = _printed("holm_tables", number).set_index("method")
+    values = printed_values(number - 1)[[quoted.control, *theirs.index]]  # ties keep this order
+    ours = stats.holm(values, control=quoted.control).rename_axis("Method")
+    theirs = theirs.loc[ours.index]
+    cells = {}
+    differs = {}
+    for column, pattern in {"z": "{:.3f}", "p": "{:.5f}", "threshold": "{:.5f}"}.items():
+        cells[column, "ours"] = ours[column].map(pattern.format)
+        cells[column, "printed"] = theirs[column]
+        gap = (theirs[column].astype(float) - ours[column]).abs()
+        differs[column, "printed"] = gap > theirs[column].map(_last_digit)
+    cells["differs", "ours"] = ours.reject.map({True: "yes", False: "no"})
+    cells["differs", "printed"] = theirs.reject
+    differs["differs", "printed"] = cells["differs", "ours"] != theirs.reject
+    return Table(
+        pd.DataFrame(cells).rename_axis("Method"),
+        f"Table {number}, from the printed values. Holm's test against {quoted.control}",
+        "Bold marks a printed entry that is off by more than its last digit.",
+        bold=pd.DataFrame(differs),
+        values=ours.join(theirs.add_prefix("printed ")),
+    )
+
+
+def _last_digit(printed: str) -> float:
+    """What one unit of a number's last printed digit is worth."""
+    return 10.0 ** int(Decimal(printed).as_tuple().exponent)
+
+
+def misprints(numbers: str, tables: list[Table]) -> claims.Finding:
+    """Whether tables from :func:`reranked` and :func:`retested` agree with the print."""
+    marks = np.concatenate([t.bold.to_numpy().ravel() for t in tables if t.bold is not None])
+    evidence = f"{marks.sum()} of {marks.size} derived entries differ when recomputed."
+    verdict = claims.FAILS if marks.any() else claims.HOLDS
+    claim = f"The entries of {numbers} follow from the printed measurements."
+    key = numbers.lower().replace(" ", "_")
+    return claims.Finding(claim, evidence, verdict, topic=claims.PRINT, key=key)
+
+
+def ranked_times(seconds: pd.DataFrame, caption: str) -> Table:
+    """Times by data set and method, laid out as the paper's Friedman tables are."""
+    test = stats.friedman(seconds)
+    ranks = test.rank_table.T
+    cells = seconds.T.map("{:.3g} (".format) + ranks.map("{:g})".format)
+    return Table(
+        cells.assign(**{"Mean rank": test.ranks.map("{:g}".format)}).rename_axis("Method"),
+        caption,
+        f"Ranks are in brackets. χ² = {test.chi2:.3f}, F = {test.f:.3f}, p = {test.p:.2g}.",
+        values=pd.concat({"value": seconds.T, "rank": ranks.assign(mean=test.ranks)}, axis=1),
+    )
+
+
+def diagrams(merits: Merits) -> Figure:
+    """A figure with a critical-difference diagram for each measure, two to a row."""
+    n_methods = next(iter(merits.values())).shape[1]
+    rows = (len(merits) + 1) // 2
+    columns = min(2, len(merits))
+    size = 5.5 * columns, rows * (1.4 + 0.13 * n_methods)
+    figure, axes = plt.subplots(rows, columns, figsize=size, squeeze=False)
+    for ax, (measure, table) in zip(axes.flat, merits.items(), strict=False):
+        stats.critical_difference_diagram(table, higher_is_better=True, ax=ax)
+        ax.set_title(measure, fontweight="bold")
+    return figure

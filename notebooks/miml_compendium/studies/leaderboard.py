@@ -1,0 +1,172 @@
+"""The leaderboard's tables and findings: advice, runs that were left out, and AutoMIML's members.
+
+``rows`` are those of a study. A data set is judged by average precision or, with one label, by
+accuracy; :func:`with_scores` puts that in the column ``score``.
+"""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import pandas as pd
+
+from miml import stats
+from miml.metrics import sign
+from miml.study.tables import Table, interval_text
+from miml_compendium.verdicts import claims
+
+_CLOSE_ENOUGH = 0.005  # behind the best member
+_MOST_TIME = 2  # times the slowest member's
+_QUICKER = 5  # times as fast as AutoMIML
+
+
+class NotRun(NamedTuple):
+    """Why some ``methods`` are not run on some ``datasets``."""
+
+    methods: Sequence[str]
+    datasets: Sequence[str]
+    reason: str
+
+
+def is_run(method: str, dataset: str, not_run: Sequence[NotRun]) -> bool:
+    """Whether no entry of ``not_run`` covers the pair."""
+    return not any(method in each.methods and dataset in each.datasets for each in not_run)
+
+
+def marking(table: Table, not_run: Sequence[NotRun]) -> Table:
+    """A table of methods by data sets, in which runs that were left out are shown with reasons."""
+    cells = table.cells.copy()
+    notes = [table.note]
+    for methods, datasets, reason in not_run:
+        columns = [name for name in cells.columns if name in datasets]
+        if columns:
+            cells = cells.reindex(list(dict.fromkeys([*cells.index, *methods])))
+            cells.loc[list(methods), columns] = "not run"
+            notes.append(f"Not run, {', '.join(methods)} on {', '.join(columns)}: {reason}.")
+    return replace(table, cells=cells, note=" ".join(notes))
+
+
+def with_scores(rows: pd.DataFrame) -> pd.DataFrame:
+    """``rows`` with the columns ``accuracy`` and ``score``."""
+    accuracy = 1 - rows.hamming_loss
+    return rows.assign(accuracy=accuracy, score=rows.average_precision.fillna(accuracy))
+
+
+def advice(rows: pd.DataFrame, seconds: pd.Series, kinds: Mapping[str, Sequence[str]]) -> Table:
+    """For each kind of data: AutoMIML, the best other learner, and the best that is much quicker.
+
+    ``seconds`` is indexed by data set and method. A learner counts if it ran on all sets of a kind.
+    """
+    means = rows.groupby(["dataset", "method"]).score.mean().unstack()
+    found = {}
+    for kind, names in kinds.items():
+        score = means.loc[list(names)].dropna(axis=1).mean()
+        time = seconds.loc[list(names)].unstack().mean()[score.index]
+        others = score.drop(["AutoMIML", "Label frequency"])
+        quick = others[time[others.index] * _QUICKER <= time["AutoMIML"]]
+        choices = {"default": "AutoMIML", "best other": others.idxmax()}
+        if len(quick):
+            choices[f"best {_QUICKER} times as fast"] = quick.idxmax()
+        for choice, method in choices.items():
+            found[kind, choice] = method, score[method], time[method]
+    values = pd.DataFrame(found, ["Learner", "Score", "Seconds"]).T.rename_axis(["Data", "Choice"])
+    values = values.reset_index("Choice")
+    cells = values.assign(
+        Score=values.Score.map("{:.3f}".format), Seconds=values.Seconds.map("{:.2f}".format)
+    )
+    cells.index = cells.index.where(~cells.index.duplicated(), "")
+    note = (
+        "Means over the sets of each kind. The score is average precision or, with one label, "
+        "accuracy. Seconds are for a fit and its predictions on one thread."
+    )
+    return Table(cells, "Which learner for which data", note, values=values)
+
+
+def beside_members(rows: pd.DataFrame) -> pd.DataFrame:
+    """By data set, AutoMIML against the member that did best on the test examples.
+
+    The columns are its ``score``, the ``best`` member and its ``best_score``, the ``lead`` with its
+    ``low`` and ``high`` bounds, the mean ``weights``, and its ``time`` over its slowest member's.
+    """
+    ours = rows[rows.method == "AutoMIML"]
+    found = {name: _beside_members(own) for name, own in ours.groupby("dataset", sort=False)}
+    return pd.DataFrame(found).T.infer_objects().rename_axis("Data set")
+
+
+def _beside_members(runs: pd.DataFrame) -> pd.Series:
+    by_split = [pd.DataFrame(json.loads(fitted)["members"]).T for fitted in runs.fitted]
+    members = with_scores(pd.concat(by_split).rename_axis("member"))
+    means = members.groupby("member", sort=False).mean()
+    best = means.score.round(9).idxmax()
+    leads = runs.score.to_numpy() - members.loc[[best]].score.to_numpy()
+    test_size = runs.test_size.fillna(0).iloc[0]
+    lead, low, high = stats.corrected_interval(leads, test_size)
+    return pd.Series(
+        {
+            "score": runs.score.mean(),
+            "best": best,
+            "best_score": means.score[best],
+            "lead": lead,
+            "low": low,
+            "high": high,
+            "weights": ", ".join(f"{name} {weight:.2f}" for name, weight in means.weight.items()),
+            "time": runs.fit_seconds.mean() / means.seconds.max(),
+        }
+    )
+
+
+def members_table(found: pd.DataFrame) -> Table:
+    """The result of :func:`beside_members`, for readers."""
+    cells = {
+        "AutoMIML": found.score.map("{:.3f}".format),
+        "Best member": found.best,
+        "Its score": found.best_score.map("{:.3f}".format),
+        "Lead (95% interval)": found[["lead", "low", "high"]].apply(interval_text, axis=1),
+        "Mean weights": found.weights,
+        "Time ÷ slowest member's": found.time.map("{:.2f}".format),
+    }
+    note = "The best member is picked on the test examples, which favours it."
+    return Table(pd.DataFrame(cells), "AutoMIML beside its members", note, values=found)
+
+
+def matches_members(key: str, found: pd.DataFrame) -> claims.Finding:
+    """FAILS if AutoMIML is over 0.005 behind its best member on some set, and beyond noise there.
+
+    A set with one split has no interval, and so no excuse.
+    """
+    is_behind = found.lead < -_CLOSE_ENOUGH
+    is_noise = (found.high >= 0) & (found.high < float("inf"))
+    evidence = (
+        f"It is ahead or within 0.005 on {(~is_behind).sum()} of {len(found)} data sets. Its lead "
+        f"runs from {found.lead.min():+.3f} on {found.lead.idxmin()} to {found.lead.max():+.3f} on "
+        f"{found.lead.idxmax()}."
+    ).replace("-0", "−0")
+    if (is_behind & is_noise).any():
+        evidence += f" On {', '.join(found.index[is_behind & is_noise])}, the gap is within noise."
+    verdict = claims.FAILS if (is_behind & ~is_noise).any() else claims.HOLDS
+    return claims.finding(key, evidence, verdict)
+
+
+def costs_little_more(key: str, found: pd.DataFrame) -> claims.Finding:
+    """FAILS if AutoMIML takes over twice the time of its slowest member on some set."""
+    evidence = (
+        f"It takes at most {found.time.max():.2f} times as long, on {found.time.idxmax()}, and "
+        f"{found.time.median():.2f} times on the median set."
+    )
+    verdict = claims.FAILS if found.time.max() > _MOST_TIME else claims.HOLDS
+    return claims.finding(key, evidence, verdict)
+
+
+def best_published(published: pd.DataFrame) -> pd.DataFrame:
+    """The row with the best ``value`` for each ``dataset`` and ``metric``."""
+    merit = published.value * published.metric.map(sign)
+    best = merit.groupby([published.dataset, published.metric], sort=False).idxmax()
+    return published.loc[best]
+
+
+def published_as_rows(published: pd.DataFrame, splits: pd.DataFrame, name: str) -> pd.DataFrame:
+    """The best published values, as a method called ``name`` that scores them in all ``splits``."""
+    values = best_published(published).pivot(index="dataset", columns="metric", values="value")
+    keys = splits[["dataset", "split", "test_size"]].drop_duplicates()
+    return keys.join(values, on="dataset", how="inner").assign(method=name)

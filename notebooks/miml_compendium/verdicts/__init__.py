@@ -1,0 +1,1 @@
+"""From paired differences to verdicts on the claims in notebooks/claims.toml."""

@@ -1,0 +1,119 @@
+"""Claims, as notebooks/claims.toml states them, and what is found about each."""
+
+import tomllib
+from collections.abc import Mapping
+from functools import cache
+from pathlib import PurePosixPath
+from typing import Any, NamedTuple
+
+from miml.stats import Pooled
+from miml.study import paths
+from miml.utils.validation import check_choice
+
+HOLDS = "holds"
+FAILS = "does not hold"
+NO_DIFFERENCE = "no practical difference"
+DEPENDS = "depends on the reading"
+INCONCLUSIVE = "inconclusive"
+UNTESTED = "cannot be tested"
+
+# Topics: a paper's claim, a check on its printed numbers, or a question that we added.
+CLAIM, PRINT, OURS = "claim", "print", "ours"
+# Kinds. Each has its rule; a check is decided by what anyone can observe, with no statistics.
+EFFECT, UNIVERSAL, SIGNIFICANCE, TIME, CHECK = (
+    "effect",
+    "universal",
+    "significance",
+    "time",
+    "check",
+)
+
+
+class Statement(NamedTuple):
+    """An entry of claims.toml, which describes the fields."""
+
+    claim: str
+    evidence: str = ""
+    topic: str = CLAIM
+    source: str = ""
+    quotation: str = ""
+    printed: str = ""
+    sentence: str = "{}"
+    label: str = ""
+    headline: bool = False
+    summary: str = ""
+    if_verdict: str = ""
+
+
+def statements() -> dict[str, Statement]:
+    """Every claim that has a key, in the order of the file."""
+    entries = _parsed((paths.NOTEBOOKS / "claims.toml").read_text(encoding="utf-8"))
+    return {key: Statement(**entry) for key, entry in entries.items()}
+
+
+_parsed = cache(tomllib.loads)
+
+
+def anchor_of(file: str) -> str:
+    """Where on its page a table or figure is: ``tables/x.csv`` is at ``table-x``."""
+    path = PurePosixPath(file)
+    return f"{path.parent.name.removesuffix('s')}-{path.stem}"
+
+
+def statement(key: str) -> Statement:
+    """The claim with this key."""
+    stated = statements()
+    check_choice("The key of a claim in notebooks/claims.toml", key, stated)
+    return stated[key]
+
+
+class Reading(NamedTuple):
+    """The evidence in one reading of a claim. ``precision`` is the effect on average precision."""
+
+    name: str
+    verdict: str
+    details: str
+    precision: Pooled | None = None
+
+
+class Finding(NamedTuple):
+    """A claim in our words, what we measured, and the verdict that follows.
+
+    ``printed`` is the paper's value. ``support`` is higher the more the evidence favours the claim.
+    ``key`` names its entry in claims.toml, if it has one. ``caveat`` belongs to the verdict, and is
+    always shown with it. ``otherwise`` has the verdict under each of ``margins.ALTERNATIVES``.
+    """
+
+    claim: str
+    evidence: str
+    verdict: str
+    printed: str = ""
+    topic: str = CLAIM
+    support: float = 0.0
+    key: str = ""
+    kind: str = CHECK
+    caveat: str = ""
+    otherwise: Mapping[str, str] = {}
+    readings: tuple[Reading, ...] = ()
+
+    def untested(self) -> "Finding":
+        """The same claim when the benchmark data was not there."""
+        evidence = "No benchmark data was available."
+        return Finding(self.claim, evidence, UNTESTED, self.printed, self.topic, key=self.key)
+
+    def adding(self, sentence: str) -> "Finding":
+        """This finding, with one more sentence of evidence."""
+        return self._replace(evidence=f"{self.evidence} {sentence}".strip())
+
+
+def finding(key: str, evidence: str, verdict: str, **fields: Any) -> Finding:
+    """A finding on the claim with this key. ``fields`` are its optional ones."""
+    stated = statement(key)
+    return Finding(stated.claim, evidence, verdict, stated.printed, stated.topic, key=key, **fields)
+
+
+def verdict(confirmed: Any, refuted: Any) -> str:
+    """FAILS if refuted, otherwise HOLDS if confirmed, otherwise INCONCLUSIVE."""
+    if refuted:
+        return FAILS
+    return HOLDS if confirmed else INCONCLUSIVE
