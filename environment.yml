@@ -21,6 +21,7 @@ dependencies:
   - skops>=0.13
   - threadpoolctl>=3.5
   - tqdm>=4.66
+  - typing-extensions>=4.10
   - urllib3>=2.0
   - furo>=2025.9.25
   - ipykernel>=6.29

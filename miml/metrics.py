@@ -19,12 +19,13 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.stats import rankdata
 from sklearn.exceptions import UndefinedMetricWarning
 from sklearn.utils import check_random_state
 
-from miml.utils.types import Array
+from miml.utils.types import Array, Estimator, ExamplesLike, Labels, LabelsLike, Seed
 from miml.utils.validation import check_choice, check_labels
 
 __all__ = [
@@ -43,8 +44,10 @@ __all__ = [
 _TIES = ("max", "random")
 
 
-def average_precision(Y: Any, scores: Any, *, ties: str = "max", random_state: Any = 0) -> float:
-    """The share of relevant labels among those ranked at or above a relevant one. Best is 1.
+def average_precision(
+    Y: LabelsLike, scores: ArrayLike, *, ties: str = "max", random_state: Seed = 0
+) -> float:
+    """Compute the share of relevant labels among those at or above a relevant one. Best is 1.
 
     Parameters
     ----------
@@ -60,59 +63,47 @@ def average_precision(Y: Any, scores: Any, *, ties: str = "max", random_state: A
     return ranking_metrics(Y, scores, ties, random_state)["average_precision"]
 
 
-def coverage(Y: Any, scores: Any, *, ties: str = "max", random_state: Any = 0) -> float:
-    """The rank of the deepest relevant label, minus 1. Lower is better.
+def coverage(
+    Y: LabelsLike, scores: ArrayLike, *, ties: str = "max", random_state: Seed = 0
+) -> float:
+    """Compute the rank of the deepest relevant label, minus 1. Lower is better.
 
     Parameters
     ----------
-    Y : array-like of shape (n, labels)
-        The true labels: 1, 0, or NaN for unknown.
-    scores : array-like of shape (n, labels)
-        Larger means more relevant.
-    ties : {"max", "random"}
-        Whether tied labels all take their group's deepest rank, or are put in a random order.
-    random_state : int, RandomState or None
-        The seed for ``ties="random"``.
+    Y, scores, ties, random_state
+        As in :func:`average_precision`.
     """
     return ranking_metrics(Y, scores, ties, random_state)["coverage"]
 
 
-def one_error(Y: Any, scores: Any, *, ties: str = "max", random_state: Any = 0) -> float:
-    """How often an irrelevant label is at the top, or tied for it. Best is 0.
+def one_error(
+    Y: LabelsLike, scores: ArrayLike, *, ties: str = "max", random_state: Seed = 0
+) -> float:
+    """Compute how often an irrelevant label is at the top, or tied for it. Best is 0.
 
     Parameters
     ----------
-    Y : array-like of shape (n, labels)
-        The true labels: 1, 0, or NaN for unknown.
-    scores : array-like of shape (n, labels)
-        Larger means more relevant.
-    ties : {"max", "random"}
-        Whether tied labels all take their group's deepest rank, or are put in a random order.
-    random_state : int, RandomState or None
-        The seed for ``ties="random"``.
+    Y, scores, ties, random_state
+        As in :func:`average_precision`.
     """
     return ranking_metrics(Y, scores, ties, random_state)["one_error"]
 
 
-def ranking_loss(Y: Any, scores: Any, *, ties: str = "max", random_state: Any = 0) -> float:
-    """The share of (relevant, irrelevant) pairs that are tied or the wrong way round. Best is 0.
+def ranking_loss(
+    Y: LabelsLike, scores: ArrayLike, *, ties: str = "max", random_state: Seed = 0
+) -> float:
+    """Compute the share of (relevant, irrelevant) pairs that are tied or reversed. Best is 0.
 
     Parameters
     ----------
-    Y : array-like of shape (n, labels)
-        The true labels: 1, 0, or NaN for unknown.
-    scores : array-like of shape (n, labels)
-        Larger means more relevant.
-    ties : {"max", "random"}
-        Whether tied labels all take their group's deepest rank, or are put in a random order.
-    random_state : int, RandomState or None
-        The seed for ``ties="random"``.
+    Y, scores, ties, random_state
+        As in :func:`average_precision`.
     """
     return ranking_metrics(Y, scores, ties, random_state)["ranking_loss"]
 
 
-def hamming_loss(Y: Any, predicted: Any) -> float:
-    """The share of known entries that are predicted wrongly. Best is 0.
+def hamming_loss(Y: LabelsLike, predicted: LabelsLike) -> float:
+    """Compute the share of known entries that are predicted wrongly. Best is 0.
 
     Parameters
     ----------
@@ -128,18 +119,16 @@ def hamming_loss(Y: Any, predicted: Any) -> float:
     return float((predicted != Y)[known].mean())
 
 
-def fmax(Y: Any, scores: Any) -> float:
-    """CAFA's Fmax: the best F1 of mean precision and mean recall, over all thresholds. Best is 1.
+def fmax(Y: LabelsLike, scores: ArrayLike) -> float:
+    """Compute CAFA's Fmax: the best F1 of mean precision and mean recall. Best is 1.
 
     Precision is averaged over the rows that have a prediction at the threshold, and recall over
     those that have a relevant label. Labels are not propagated up an ontology.
 
     Parameters
     ----------
-    Y : array-like of shape (n, labels)
-        The true labels: 1, 0, or NaN for unknown.
-    scores : array-like of shape (n, labels)
-        Larger means more relevant.
+    Y, scores
+        As in :func:`average_precision`.
     """
     Y, scores = _check_scores(Y, scores)
     has_relevant = (Y == 1).any(axis=1)
@@ -166,15 +155,13 @@ def fmax(Y: Any, scores: Any) -> float:
     return float(f1_by_threshold.max())
 
 
-def aupr(Y: Any, scores: Any, *, average: str | None = "micro") -> Any:
-    """The area under the precision–recall curve, as a sum of steps. Best is 1.
+def aupr(Y: LabelsLike, scores: ArrayLike, *, average: str | None = "micro") -> Any:
+    """Compute the area under the precision–recall curve, as a sum of steps. Best is 1.
 
     Parameters
     ----------
-    Y : array-like of shape (n, labels)
-        The true labels: 1, 0, or NaN for unknown.
-    scores : array-like of shape (n, labels)
-        Larger means more relevant.
+    Y, scores
+        As in :func:`average_precision`.
     average : {"micro", "macro", None}
         "micro" pools all known entries. "macro" averages over the labels that have a positive
         example. None gives an array of each label's value, with NaN for a label that has none.
@@ -183,17 +170,15 @@ def aupr(Y: Any, scores: Any, *, average: str | None = "micro") -> Any:
     return _averaged(_binary_aupr, Y, scores, average)
 
 
-def auc(Y: Any, scores: Any, *, average: str | None = "micro") -> Any:
-    """The area under the ROC curve: how often a positive outscores a negative. Best is 1.
+def auc(Y: LabelsLike, scores: ArrayLike, *, average: str | None = "micro") -> Any:
+    """Compute the area under the ROC curve: how often a positive outscores a negative. Best is 1.
 
     A tie counts as a half.
 
     Parameters
     ----------
-    Y : array-like of shape (n, labels)
-        The true labels: 1, 0, or NaN for unknown.
-    scores : array-like of shape (n, labels)
-        Larger means more relevant.
+    Y, scores
+        As in :func:`average_precision`.
     average : {"micro", "macro", None}
         "micro" pools all known entries. "macro" averages over the labels that have a positive and
         a negative example. None gives an array of each label's value, with NaN for the others.
@@ -202,8 +187,8 @@ def auc(Y: Any, scores: Any, *, average: str | None = "micro") -> Any:
     return _averaged(_binary_auc, Y, scores, average)
 
 
-def f1(Y: Any, predicted: Any, *, average: str | None = "micro") -> Any:
-    """The F1 score: the harmonic mean of precision and recall. Best is 1.
+def f1(Y: LabelsLike, predicted: LabelsLike, *, average: str | None = "micro") -> Any:
+    """Compute the F1 score: the harmonic mean of precision and recall. Best is 1.
 
     Parameters
     ----------
@@ -239,7 +224,7 @@ def _binary_f1(y: Array, predicted: Array) -> float:
 
 
 def _sums_by_threshold(scores: Array, *values: Array) -> list[Array]:
-    """For each of ``values``, its sums over the entries that score at least each threshold.
+    """Sum each of ``values`` over the entries that score at least each threshold.
 
     The thresholds are the distinct ``scores``, from the highest down.
     """
@@ -248,9 +233,9 @@ def _sums_by_threshold(scores: Array, *values: Array) -> list[Array]:
 
 
 def _averaged(
-    binary_metric: Callable[[Array, Array], float], Y: Array, outputs: Array, average: str | None
+    binary_metric: Callable[[Array, Array], float], Y: Labels, outputs: Array, average: str | None
 ) -> Any:
-    """The micro or macro average of a metric of one label, or else its value for each label."""
+    """Take the micro or macro average of a binary metric, or else its value for each label."""
     check_choice("average", average, ("micro", "macro", None))
 
     def on_known_entries(y: Array, output: Array) -> float:
@@ -279,7 +264,7 @@ class Metric(NamedTuple):
     ``function`` takes the labels, and then scores or, if ``of_predictions``, a 0/1 matrix.
     """
 
-    spoken: str  # its name, as in the middle of a sentence
+    prose_name: str  # its name, as in the middle of a sentence
     function: Callable[[Any, Any], float]
     larger_is_better: bool
     of_predictions: bool = False
@@ -288,10 +273,10 @@ class Metric(NamedTuple):
     def title(self) -> str:
         """A heading, such as ``Coverage ↓``."""
         arrow = "↑" if self.larger_is_better else "↓"
-        return f"{self.spoken[0].upper()}{self.spoken[1:]} {arrow}"
+        return f"{self.prose_name[0].upper()}{self.prose_name[1:]} {arrow}"
 
-    def of(self, Y: Any, scores: Any, predicted: Any) -> float:
-        """The metric's value, from the scores or the predictions, whichever it takes."""
+    def of(self, Y: LabelsLike, scores: ArrayLike, predicted: LabelsLike) -> float:
+        """Return the metric's value, from the scores or the predictions, whichever it takes."""
         return self.function(Y, predicted if self.of_predictions else scores)
 
 
@@ -337,15 +322,15 @@ def sign(name: str) -> int:
     return 1 if _LARGER_IS_BETTER[name] else -1
 
 
-def is_rankable(Y: Array) -> Array:
-    """Which rows have both a relevant and an irrelevant label."""
+def is_rankable(Y: Labels) -> Array:
+    """Mark the rows that have both a relevant and an irrelevant label."""
     return (Y == 1).any(axis=1) & (Y == 0).any(axis=1)
 
 
 def ranking_metrics(
-    Y: Any, scores: Any, ties: str = "max", random_state: Any = 0
+    Y: LabelsLike, scores: ArrayLike, ties: str = "max", random_state: Seed = 0
 ) -> dict[str, float]:
-    """The four ranking metrics by name. The labels are ranked only once for all of them."""
+    """Compute the four ranking metrics, by name, from a single ranking of the labels."""
     check_choice("ties", ties, _TIES)
     Y, scores = _check_scores(Y, scores)
     if not is_rankable(Y).any():
@@ -356,9 +341,9 @@ def ranking_metrics(
 
 
 def ranking_by_row(
-    Y: Array, scores: Array, ties: str = "max", random_state: Any = 0
+    Y: Labels, scores: Array, ties: str = "max", random_state: Seed = 0
 ) -> dict[str, Array]:
-    """The four ranking metrics of each row that :func:`is_rankable`."""
+    """Return the four ranking metrics of each row that :func:`is_rankable`."""
     rankable = is_rankable(Y)
     Y = Y[rankable]
     place = rankdata(-scores[rankable], "min", axis=1).astype(float)
@@ -378,7 +363,7 @@ def ranking_by_row(
     }
 
 
-def _check_scores(Y: Any, scores: Any, name: str = "scores") -> tuple[Array, Array]:
+def _check_scores(Y: LabelsLike, scores: ArrayLike, name: str = "scores") -> tuple[Array, Array]:
     """Both as float64 matrices of the same shape. Only ``Y`` may hold NaN."""
     Y = check_labels(Y)
     scores = np.asarray(scores, dtype=np.float64)
@@ -390,7 +375,7 @@ def _check_scores(Y: Any, scores: Any, name: str = "scores") -> tuple[Array, Arr
     return Y, scores
 
 
-def _check_predictions(Y: Any, predicted: Any) -> tuple[Array, Array]:
+def _check_predictions(Y: LabelsLike, predicted: LabelsLike) -> tuple[Array, Array]:
     predicted = check_labels(predicted, name="predicted")
     Y = check_labels(Y)
     if predicted.shape == Y.shape:
@@ -404,8 +389,8 @@ def _undefined(reason: str) -> float:
     return np.nan
 
 
-def studied(Y: Any, scores: Any, predicted: Any) -> dict[str, float]:
-    """Every metric that a study records, by name."""
+def studied(Y: LabelsLike, scores: ArrayLike, predicted: LabelsLike) -> dict[str, float]:
+    """Return every metric that a study records, by name."""
     values = ranking_metrics(Y, scores)  # these four come from one ranking
     for name, metric in STUDIED.items():
         if name not in values:
@@ -413,8 +398,8 @@ def studied(Y: Any, scores: Any, predicted: Any) -> dict[str, float]:
     return values
 
 
-def label_scores(estimator: Any, X: Any) -> Array:
-    """The ``(n, labels)`` scores of any fitted scikit-learn-style multi-label estimator.
+def label_scores(estimator: Estimator, X: ExamplesLike) -> Array:
+    """Return the ``(n, labels)`` scores of any fitted scikit-learn-style multi-label estimator.
 
     Probabilities and 0/1 predictions become 2p − 1, so that zero is always the threshold.
     """
@@ -427,8 +412,8 @@ def label_scores(estimator: Any, X: Any) -> Array:
     raise TypeError(f"{estimator!r} has no decision_function, predict_proba or predict.")
 
 
-def label_probabilities(estimator: Any, X: Any) -> Array:
-    """The ``(n, labels)`` probabilities of any such estimator that has ``predict_proba``."""
+def label_probabilities(estimator: Estimator, X: ExamplesLike) -> Array:
+    """Return the ``(n, labels)`` probabilities of any such estimator that has ``predict_proba``."""
     probabilities = estimator.predict_proba(X)
     if isinstance(probabilities, list):  # an (n, classes) array for each label
         labels = zip(probabilities, estimator.classes_, strict=True)
@@ -443,7 +428,7 @@ def _as_matrix(output: Any) -> Array:
 
 
 def scorer(name: str, *, ties: str = "max") -> Callable[[Any, Any, Any], float]:
-    """A ``scoring=`` argument for scikit-learn that uses the metric of this name.
+    """Make a ``scoring=`` argument for scikit-learn that uses the metric of this name.
 
     Larger is better, so losses are negated. Unknown labels are ignored; with
     those, also pass an explicit splitter such as ``cv=KFold(3, shuffle=True)``, because
@@ -470,7 +455,7 @@ class _Scorer:
     name: str
     ties: str
 
-    def __call__(self, estimator: Any, X: Any, Y: Any) -> float:
+    def __call__(self, estimator: Estimator, X: ExamplesLike, Y: LabelsLike) -> float:
         metric = (STUDIED | PROTEIN)[self.name]
         output = estimator.predict(X) if metric.of_predictions else label_scores(estimator, X)
         options = {"ties": self.ties} if self.name in RANKING else {}

@@ -8,10 +8,17 @@ from copy import copy
 from typing import Any
 
 # What format 1 called the classes and the attributes that have another name now.
-RENAMED_CLASSES = {"Family": "KernelFamily"}
+RENAMED_CLASSES = {
+    "Family": "KernelFamily",
+    "Gaussian": "NystroemMap",
+    "Preparation": "Preprocessing",
+    "Used": "UsedColumns",
+}
 _RENAMED_ATTRIBUTES = {
     "KernelFamily": {"widths": "gammas", "unit": "mean_distance"},
     "Learner": {"twins_": "first_identical_label_"},
+    "Preprocessing": {"gappy_": "incomplete_"},
+    "Scaling": {"spread": "scale"},
 }
 
 # Scratch that format 1 saved with a learner. Its held-out scores were a tuple of this class.
@@ -21,7 +28,7 @@ DISCARDED_TUPLES = ("HeldOut",)
 # Attributes that a file of format 1 may lack, with the values under which it predicts as before.
 _DEFAULTS: dict[str, dict[str, Any]] = {
     "KernelELMCV": {"binary_": False},
-    "Preparation": {"range_": None},
+    "Preprocessing": {"range_": None},
     "Model": {
         "exclusive": False,
         "has_classes": False,

@@ -76,9 +76,9 @@ class Pooled(NamedTuple):
 
 
 def friedman(
-    table: Any, higher_is_better: bool = False, *, tie_correction: bool = False
+    table: pd.DataFrame, higher_is_better: bool = False, *, tie_correction: bool = False
 ) -> Friedman:
-    """Friedman's test that all methods perform alike, with Iman and Davenport's F.
+    """Run Friedman's test that all methods perform alike, with Iman and Davenport's F.
 
     Parameters
     ----------
@@ -121,7 +121,7 @@ def friedman(
 
 
 def _friedman_statistics(rank_table: pd.DataFrame, tie_correction: bool) -> tuple[float, float]:
-    """Friedman's χ² and Iman and Davenport's F."""
+    """Return Friedman's χ² and Iman and Davenport's F."""
     n, k = rank_table.shape
     centred = rank_table.to_numpy() - (k + 1) / 2  # multiples of ½, so the sums below are exact
     between = float((centred.sum(axis=0) ** 2).sum())
@@ -135,7 +135,7 @@ def _friedman_statistics(rank_table: pd.DataFrame, tie_correction: bool) -> tupl
 
 
 def _chance_of_full_agreement(rank_table: pd.DataFrame) -> float:
-    """The exact probability that random rankings all equal that of the first data set."""
+    """Compute the probability that random rankings all equal that of the first data set."""
     n, k = rank_table.shape
     tie_sizes = rank_table.iloc[0].value_counts()
     n_equivalent_orders = math.prod(map(math.factorial, tie_sizes))
@@ -143,16 +143,14 @@ def _chance_of_full_agreement(rank_table: pd.DataFrame) -> float:
 
 
 def holm(
-    table: Any, higher_is_better: bool = False, *, control: Any = None, alpha: float = 0.05
+    table: pd.DataFrame, higher_is_better: bool = False, *, control: Any = None, alpha: float = 0.05
 ) -> pd.DataFrame:
-    """Holm's step-down test of each method against a control.
+    """Run Holm's step-down test of each method against a control.
 
     Parameters
     ----------
-    table : DataFrame or array-like of shape (data sets, methods)
-        Each method's result on each data set, with none missing.
-    higher_is_better : bool
-        Whether the largest value ranks first. By default the smallest does, as for a loss.
+    table, higher_is_better
+        As in :func:`friedman`.
     control : column name or position, optional
         The method that the others are compared with. The default is the best ranked.
     alpha : float
@@ -177,15 +175,13 @@ def holm(
     return test
 
 
-def nemenyi(table: Any, higher_is_better: bool = False, *, alpha: float = 0.05) -> Nemenyi:
-    """Nemenyi's test: two methods differ if their average ranks are a critical difference apart.
+def nemenyi(table: pd.DataFrame, higher_is_better: bool = False, *, alpha: float = 0.05) -> Nemenyi:
+    """Run Nemenyi's test: methods differ if their mean ranks are a critical difference apart.
 
     Parameters
     ----------
-    table : DataFrame or array-like of shape (data sets, methods)
-        Each method's result on each data set, with none missing.
-    higher_is_better : bool
-        Whether the largest value ranks first. By default the smallest does, as for a loss.
+    table, higher_is_better
+        As in :func:`friedman`.
     alpha : float
         The significance level, for all the comparisons together.
 
@@ -204,7 +200,7 @@ def nemenyi(table: Any, higher_is_better: bool = False, *, alpha: float = 0.05) 
 
 
 def _maximal_groups(ranks: pd.Series, difference: float) -> list[list[Any]]:
-    """Each longest run of two or more sorted ``ranks`` that spans less than ``difference``."""
+    """Find each longest run of two or more sorted ``ranks`` that spans less than ``difference``."""
     groups = []
     previous_stop = 0
     for first, stop in enumerate(ranks.searchsorted(ranks + difference)):
@@ -215,16 +211,14 @@ def _maximal_groups(ranks: pd.Series, difference: float) -> list[list[Any]]:
 
 
 def critical_difference_diagram(
-    table: Any, higher_is_better: bool = False, *, alpha: float = 0.05, ax: Any = None
+    table: pd.DataFrame, higher_is_better: bool = False, *, alpha: float = 0.05, ax: Any = None
 ) -> Any:
     """Draw the average ranks, joining each group of :func:`nemenyi` with a bar; return the axes.
 
     Parameters
     ----------
-    table : DataFrame or array-like of shape (data sets, methods)
-        Each method's result on each data set, with none missing.
-    higher_is_better : bool
-        Whether the largest value ranks first. By default the smallest does, as for a loss.
+    table, higher_is_better
+        As in :func:`friedman`.
     alpha : float
         The significance level, for all the comparisons together.
     ax : matplotlib Axes, optional
@@ -267,13 +261,13 @@ def critical_difference_diagram(
 
 
 def _standard_error(result: Friedman) -> float:
-    """The standard error of the difference between two average ranks."""
+    """Return the standard error of the difference between two average ranks."""
     n, k = result.rank_table.shape
     return float(np.sqrt(k * (k + 1) / (6 * n)))
 
 
 def corrected_interval(differences: Any, test_size: float, *, confidence: float = 0.95) -> Interval:
-    """The corrected resampled t interval for the mean of paired differences over splits.
+    """Compute the corrected resampled t interval for the mean of paired differences.
 
     Splits of one data set overlap, so the usual interval is too narrow; the variance of the
     mean is taken as (1/splits + n_test/n_train) · s². A single split gives an unbounded interval.
@@ -302,7 +296,7 @@ def corrected_interval(differences: Any, test_size: float, *, confidence: float 
 
 
 def _estimate(differences: Any, test_size: float, name: str = "differences") -> Estimate:
-    """The mean of one data set's differences, and its corrected standard error."""
+    """Return the mean of one data set's differences, and its corrected standard error."""
     check_positive("test_size", test_size, below=1, also=(0,))
     values = np.asarray(differences, dtype=float)
     if values.ndim != 1 or not np.isfinite(values).all():
@@ -321,7 +315,7 @@ def pooled_difference(
     spread: float = 0.03,
     confidence: float = 0.95,
 ) -> Pooled:
-    """How far one method is ahead of another on data sets like these, and how sure that is.
+    """Estimate how far one method is ahead of another on data sets like these, and how surely.
 
     This is the hierarchical correlated t-test of Corani et al. 2017, simplified: each data set has
     its own true difference, and those are normal around the pooled one. With one data set it is the
@@ -395,7 +389,7 @@ def _estimates(
 
 
 def _student_cdf(estimate: Estimate, margin: float) -> tuple[float, float]:
-    """The probabilities that one data set's effect is below −``margin``, and not above it."""
+    """Find the probabilities that a data set's effect is below −``margin``, and not above it."""
     mean, error, df = estimate
     if error == 0:
         return float(mean < -margin), float(mean <= margin)

@@ -15,8 +15,10 @@ import pytest
 import yaml
 from packaging.requirements import Requirement
 
+from miml.io.options import OPTIONS
 from miml.learners import ESTIMATORS
 from miml.study.paths import NOTEBOOKS, RESULTS, ROOT
+from miml_compendium.catalogue import notebooks
 from miml_compendium.plots import what_to_see
 
 PUBLIC = ["miml", "miml.datasets", "miml.learners", "miml.metrics", "miml.stats", "miml.study"]
@@ -79,42 +81,52 @@ def test_conda_and_the_lock_file_follow_pyproject():
 
 
 LAYERS = {  # what each part may import, besides itself and all that those may import
-    "core": [],
+    "utils": [],
     "migrations": [],
-    "geometry": ["core"],
-    "solvers": ["core"],
-    "metrics": ["core"],
+    "geometry": ["utils"],
+    "solvers": ["utils"],
+    "metrics": ["utils"],
+    "io": ["utils"],
     "stats": ["solvers"],
-    "datasets": ["core", "migrations"],
+    "datasets": ["io"],
     "learners": ["geometry", "solvers", "metrics"],
-    "practice": ["learners", "datasets"],
-    "study": ["learners", "datasets", "stats"],
-    "notebook": ["study"],
-    "publish": ["notebook"],
-    "cli": ["publish", "practice"],
+    "practice": ["learners", "io", "migrations"],
+    "study": ["learners", "datasets", "stats", "migrations"],
+    "cli": ["miml_compendium", "practice"],
 }
+SOURCES = [*(ROOT / "miml").rglob("*.py"), *(NOTEBOOKS / "miml_compendium").rglob("*.py")]
 
 
 def beneath(layer):
-    return {layer}.union(*map(beneath, LAYERS[layer]))
+    return {layer}.union(*map(beneath, LAYERS.get(layer, ())))
+
+
+def imported(path):
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+            yield from (prefix + alias.name for alias in node.names)
 
 
 def test_imports_point_one_way():
     for path in set((ROOT / "miml").rglob("*.py")) - {ROOT / "miml/__init__.py"}:
         layer = path.relative_to(ROOT / "miml").parts[0].removesuffix(".py")
-        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-            if isinstance(node, ast.Import | ast.ImportFrom):
-                prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
-                names = [prefix + alias.name for alias in node.names]
-                used = {name.split(".")[1] for name in names if name.startswith("miml.")}
-                assert used <= beneath(layer), path
+        ours = [name.removeprefix("miml.") for name in imported(path) if name.startswith("miml")]
+        assert {name.split(".")[0] for name in ours} <= beneath(layer), path
+    for path in (ROOT / "miml/learners/baselines").glob("*.py"):
+        assert not any("learners.auto" in name for name in imported(path)), path
+
+
+def test_the_notebook_on_your_data_has_every_option_of_reading():
+    (notebook,) = [each for each in notebooks() if each.name == "50_your_data"]
+    assert {name: OPTIONS[name].default for name in OPTIONS}.items() <= notebook.parameters.items()
 
 
 def test_nothing_assumes_posix():
     """No module that Windows lacks, and no text file in the system's own encoding."""
     absent = {"fcntl", "grp", "posix", "pty", "pwd", "resource", "signal", "subprocess", "termios"}
     absent |= {"fork", "getuid", "killpg", "mkfifo", "sched_getaffinity", "symlink_to", "uname"}
-    for path in (ROOT / "miml").rglob("*.py"):
+    for path in SOURCES:
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
             assert not absent & {getattr(node, f, None) for f in ("name", "module", "attr")}, path
             call = ast.unparse(node) if isinstance(node, ast.Call) else ""

@@ -23,12 +23,12 @@ _WORDS = {"true": True, "false": False, "none": None}
 
 
 def flag(name: str) -> str:
-    """How the option ``name`` is typed in a command."""
+    """Spell the option ``name`` as a flag of the command."""
     return _SHORTER_FLAGS.get(name, "--" + name.replace("_", "-"))
 
 
 def parser() -> argparse.ArgumentParser:
-    """The parser of the whole command."""
+    """Build the parser of the whole command."""
     whole = argparse.ArgumentParser(prog="miml", description="The miml research compendium.")
     whole.add_argument("--version", action="version", version=version("miml-compendium"))
     subparsers = whole.add_subparsers(dest="command", required=True)
@@ -39,7 +39,7 @@ def parser() -> argparse.ArgumentParser:
 
 
 def helps() -> dict[str, str]:
-    """What each command's ``--help`` prints, at the width of the manual."""
+    """Return what each command's ``--help`` prints, at the width of the manual."""
     found = {}
     for name, summary, add_arguments in _commands():
         command = argparse.ArgumentParser(
@@ -207,7 +207,7 @@ def _add_reading(command: argparse.ArgumentParser, *subjects: str) -> None:
 
 
 def _setting(text: str) -> tuple[str, Any]:
-    """The name and the value in ``NAME=VALUE``. What is no Python literal is text."""
+    """Parse ``NAME=VALUE``. A value that is no Python literal is text."""
     name, equals, value = (part.strip() for part in text.partition("="))
     if not (name and equals):
         raise argparse.ArgumentTypeError(f"expected NAME=VALUE; got {text!r}")
@@ -218,7 +218,7 @@ def _setting(text: str) -> tuple[str, Any]:
 
 
 def _learners_for(unit: str) -> list[str]:
-    """The names of the multi-label learners that take ``"bags"``, or ``"rows"``."""
+    """Return the names of the multi-label learners that take ``"bags"``, or ``"rows"``."""
     return sorted(
         name
         for name, learner in LEARNERS.items()

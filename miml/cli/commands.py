@@ -20,17 +20,17 @@ from miml.io.reader import read
 from miml.learners import LEARNERS
 from miml.practice.estimate import fit_and_estimate
 from miml.practice.evaluation import Evaluation, label_cells, overall_cells
-from miml.practice.labels import for_fitting
+from miml.practice.labels import select_labels
 from miml.practice.model import Model
-from miml.practice.outputs import check_output, check_table_output, is_model, set_aside, write_table
+from miml.practice.outputs import back_up, check_output, check_table_output, is_model, write_table
 from miml.practice.saving import load_model, save_model
-from miml.utils.bags import is_labelled
+from miml.utils.bags import is_bags, is_labelled
 from miml.utils.files import is_stream
 from miml.utils.progress import showing
 
 _DATA_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".arff", ".mat", ".xml", ".parquet")
-_MOST_LABELS_SHOWN = 30
-_MOST_CLASSES_SHOWN = 12
+_MAX_LABELS_SHOWN = 30
+_MAX_CLASSES_SHOWN = 12
 _ALL_LABELS = "(all)"
 _RULES = ("top_k", "threshold", "precision")
 
@@ -74,10 +74,10 @@ def fit(arguments: Namespace) -> None:
     found = read(arguments.data, arguments.labels, **_given(arguments, OPTIONS))
     if (unit := _unit(found)) not in learner._takes:
         raise ValueError(f"{name} does not take {unit}; choose another {option('learner')}.")
-    data, exclusive = for_fitting(found, min_count, False if arguments.not_exclusive else "auto")
+    data, exclusive = select_labels(found, min_count, False if arguments.not_exclusive else "auto")
     _describe(found, data, min_count)
     if (data.groups or blocked) and not has_fit_parameter(learner, "groups"):
-        _say(f"{name} cannot be told the groups, so they count only in the estimate.")
+        _say(f"{name} takes no groups, so they count only in the estimate.")
 
     again = ", and again without each fold for an estimate" if n_folds else ""
     _say(f"Fitting {name}{again}. If this is its first use, it compiles some code too.")
@@ -85,7 +85,7 @@ def fit(arguments: Namespace) -> None:
     with showing(sys.stderr.isatty()):
         model, estimate = fit_and_estimate(data, learner, n_folds, blocked, exclusive, seed)
     _explain(model)
-    set_aside(out, is_model)
+    back_up(out, is_model)
     save_model(model, out)
     _say(f"Saved {out} after {perf_counter() - start:.1f} s.")
     if model.learner._keeps_examples:
@@ -167,10 +167,10 @@ def _report(found: Evaluation, data: Dataset) -> str:
             f"\n{n_unlabelled:,} {_unit(data)} are not scored, as their labels are not known. If "
             f"they have no label, add {option('unlisted', 'absent')}."
         )
-    parts.append(by_label.head(_MOST_LABELS_SHOWN).to_string())
-    if len(by_label) > _MOST_LABELS_SHOWN:
+    parts.append(by_label.head(_MAX_LABELS_SHOWN).to_string())
+    if len(by_label) > _MAX_LABELS_SHOWN:
         parts[-1] += f"\nThese are the commonest of {len(by_label):,}; {option('out')} gets all."
-    if found.confusion is not None and len(found.confusion) <= _MOST_CLASSES_SHOWN:
+    if found.confusion is not None and len(found.confusion) <= _MAX_CLASSES_SHOWN:
         parts.append(found.confusion.to_string())
     return "\n\n".join([*parts, found.verdict])
 
@@ -185,10 +185,10 @@ def predict(arguments: Namespace) -> None:
             raise ValueError(f"{option('out')} and {option('instances')} name the same file.")
     model = _load(arguments)
     if "precision" in rule:
-        cut = model.cut_for(rule["precision"])
+        point = model.cut_for(rule["precision"])
         _say(
-            f"Predicting labels from {cut.threshold:.3g} up. On held-out examples that gave a "
-            f"precision of {cut.precision:.2f}. Expect a recall of about {cut.recall:.2f}."
+            f"Predicting labels from {point.threshold:.3g} up. On held-out examples that gave a "
+            f"precision of {point.precision:.2f}. Expect a recall of about {point.recall:.2f}."
         )
     data = model.read(arguments.data, **_given(arguments, OPTIONS))
     with showing(sys.stderr.isatty()):
@@ -217,7 +217,7 @@ def _load(arguments: Namespace) -> Model:
 
 
 def _unit(data: Dataset) -> str:
-    return "bags" if isinstance(data.X, list) else "rows"
+    return "bags" if is_bags(data.X) else "rows"
 
 
 def _say(message: str) -> None:

@@ -20,13 +20,13 @@ from miml.utils.types import Array, Bags
 
 
 def read_classic(path: Path) -> Dataset:
-    """One of the five classic multi-instance sets. A bag's last column is its label, and goes."""
+    """Read a classic multi-instance set, without each bag's last column, which is its label."""
     data = read_matlab(path)
     return replace(data, X=[bag[:, :-1].copy() for bag in data.X], feature_names=[])
 
 
 def read_zipped_proteins(path: Path) -> Dataset:
-    """An archive of two files, whose names put the instances before the labels."""
+    """Read an archive of two files, whose names put the instances before the labels."""
     with zipfile.ZipFile(path) as archive, TemporaryDirectory() as folder:
         instances, labels = sorted(archive.namelist())
         archive.extractall(folder)
@@ -34,7 +34,7 @@ def read_zipped_proteins(path: Path) -> Dataset:
 
 
 def read_sentences(*paths: Path) -> Dataset:
-    """The training documents and then the test ones. Each file is known by its name."""
+    """Read the training documents and then the test ones. Each file is known by its name."""
     files = {path.name: path for path in paths}
     words = [line.split(",")[0] for line in _lines(files["vocabs.txt"])]
     train = _documents(files["train-data.dat"], len(words))
@@ -59,7 +59,7 @@ def _documents(path: Path, n_words: int) -> Bags:
 
 
 def _counts(line: str, n_words: int) -> sparse.csr_array:
-    """A document as a ``(sentences, words)`` matrix."""
+    """Parse a document into a ``(sentences, words)`` matrix of counts."""
     _, _, *sentences = re.split(r"<\d+>", line)
     ids = [sentence.split() for sentence in sentences]
     starts = np.cumsum([0, *map(len, ids)], dtype=np.int32)
@@ -70,6 +70,6 @@ def _counts(line: str, n_words: int) -> sparse.csr_array:
 
 
 def _sentence_labels(line: str, n_labels: int) -> Array:
-    """Each sentence's label, from rows such as ``<0 1 0><1 0 0>``."""
+    """Parse each sentence's label from rows such as ``<0 1 0><1 0 0>``."""
     is_set = np.array(re.findall(r"\d", line)) == "1"
     return is_set.reshape(-1, n_labels).argmax(axis=1)

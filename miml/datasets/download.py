@@ -28,7 +28,7 @@ class File(NamedTuple):
 
 
 def locate(file: File, download: bool = True) -> Path:
-    """The path of a copy with the right checksum.
+    """Find a copy of the file with the right checksum, or download one.
 
     Raises FileNotFoundError if there is none to be had, and ValueError if a local copy is
     corrupt. A corrupt copy is never overwritten.

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from miml.io.dataset import Dataset
-from miml.utils.types import Array
+from miml.utils.types import Array, Seed
 from miml.utils.validation import check_count, check_positive
 
 _N_NEEDLES = 4
@@ -21,9 +21,9 @@ def make_bags(
     n_features: int = 8,
     bag_size: tuple[int, int] = (3, 6),
     noise: float = 0.3,
-    random_state: Any = None,
+    random_state: Seed = None,
 ) -> Dataset:
-    """Bags with planted clusters and known instance labels.
+    """Generate bags with planted clusters and known instance labels.
 
     Each label has a prototype, drawn from a standard Gaussian. Each cluster has its own set of
     labels, the smallest sets first. A bag of that cluster holds at least one instance for each
@@ -75,7 +75,7 @@ def make_rows(
     n_labels: int = 4,
     n_features: int = 10,
     noise: float = 0.8,
-    random_state: Any = None,
+    random_state: Seed = None,
 ) -> Dataset:
     """Multi-label rows in Gaussian clusters; all rows of a cluster have the same labels.
 
@@ -110,7 +110,7 @@ def make_rows(
 
 
 def digit_bags() -> Dataset:
-    """scikit-learn's 1,797 handwritten digits, dealt into bags of two to five, each once."""
+    """Deal scikit-learn's 1,797 handwritten digits into bags of two to five, each once."""
     from sklearn.datasets import load_digits  # slow to import, and needed only here
 
     digits = load_digits()
@@ -134,9 +134,9 @@ def make_needles(
     n_test: int = 200,
     *,
     bag_size: tuple[int, int] = (100, 300),
-    random_state: Any = None,
+    random_state: Seed = None,
 ) -> Dataset:
-    """Haystacks of the handwritten digits 4 to 9, in which a few of the digits 0 to 3 may hide.
+    """Generate large bags of the digits 4 to 9, in which a few of the digits 0 to 3 may hide.
 
     Each of those four labels is present with probability 0.4, as one to three more images. Pixels
     run from 0 to 1, plus Gaussian noise of 0.05. The training bags come first. They draw on one
@@ -181,7 +181,7 @@ def make_needles(
 
 
 def _haystack(digits: Array, bag_size: tuple[int, int], rng: np.random.RandomState) -> Array:
-    """Positions in ``digits`` of one bag's images, in random order."""
+    """Draw the positions in ``digits`` of one bag's images, in random order."""
     size = rng.randint(bag_size[0], bag_size[1] + 1)
     parts = [rng.choice(np.flatnonzero(digits >= _N_NEEDLES), size)]
     for needle in np.flatnonzero(rng.random(_N_NEEDLES) < 0.4):
@@ -194,7 +194,7 @@ def make_slides(
     *,
     bag_size: tuple[int, int] = (100, 5000),
     n_features: int = 768,
-    random_state: Any = None,
+    random_state: Seed = None,
 ) -> Dataset:
     """Large float32 bags in the shape of slides cut into patches, with two labels.
 
@@ -222,7 +222,7 @@ def make_slides(
 
 
 def _label_sets(n_clusters: int, n_labels: int) -> list[tuple[int, ...]]:
-    """A set of labels for each cluster: first the single labels, then the pairs, and so on."""
+    """Give each cluster a set of labels: first the single labels, then the pairs, and so on."""
     check_count("n_clusters", n_clusters)
     check_count("n_labels", n_labels)
     if n_clusters >= 2 ** int(n_labels):
@@ -232,5 +232,4 @@ def _label_sets(n_clusters: int, n_labels: int) -> list[tuple[int, ...]]:
 
 
 def _label_matrix(label_sets: list[Any], n_labels: int) -> Array:
-    """A row for each set, which is True in the columns of its labels."""
     return np.array([np.isin(np.arange(n_labels), labels) for labels in label_sets])

@@ -11,7 +11,7 @@ import numpy as np
 from miml.geometry.tiles import Side, for_each_pair, lay_out, scatter, slot_edges
 from miml.utils.batching import require_memory
 from miml.utils.jit import compiled
-from miml.utils.types import Array
+from miml.utils.types import Array, ExamplesLike
 from miml.utils.validation import check_bags, check_choice
 
 KINDS = ("max", "average", "min")
@@ -21,9 +21,9 @@ _CANCELLED = 1e-4  # a squared distance below this share of |x|² has lost four 
 
 
 def hausdorff_distances(
-    bags: Any, other: Any = None, kind: str = "max", *, n_jobs: int | None = None
+    bags: ExamplesLike, other: ExamplesLike = None, kind: str = "max", *, n_jobs: int | None = None
 ) -> Array:
-    """Distances between all bags of ``bags`` and all bags of ``other``.
+    """Compute the Hausdorff distances between all of ``bags`` and all of ``other``.
 
     Time is proportional to the number of instance pairs; working memory, apart from the result,
     to the number of instances.

@@ -1,7 +1,5 @@
 """The neighbour graph of manifold regularisation (Belkin, Niyogi & Sindhwani 2006)."""
 
-from typing import Any
-
 import numpy as np
 from scipy import sparse
 from sklearn.utils.extmath import safe_sparse_dot
@@ -9,14 +7,14 @@ from sklearn.utils.extmath import safe_sparse_dot
 from miml.geometry.kernels import centre_of, centred
 from miml.geometry.neighbours import forest_neighbours, nearest
 from miml.utils.batching import MAX_EXACT, batches
-from miml.utils.types import Array
+from miml.utils.types import Array, Rows
 
 FROM_TREES = "neighbours from random projection trees"  # for a learner's approximations_
 _MAX_LEAF_SIZE = 512  # rows
 
 
-def neighbour_graph(X: Any, n_neighbors: int, max_exact: int = MAX_EXACT) -> sparse.csr_array:
-    """Weights W of the graph that joins two rows if either is among the other's nearest.
+def neighbour_graph(X: Rows, n_neighbors: int, max_exact: int = MAX_EXACT) -> sparse.csr_array:
+    """Build the symmetric k-nearest-neighbour graph, and return its heat-kernel weights W.
 
     An edge of length d weighs exp(−d² / 2σ²), where σ² is the mean d² to those neighbours.
     With more than ``max_exact`` rows, the neighbours are approximate.
@@ -37,7 +35,7 @@ def neighbour_graph(X: Any, n_neighbors: int, max_exact: int = MAX_EXACT) -> spa
     return W.maximum(W.T)
 
 
-def roughness(W: sparse.csr_array, F: Any) -> Array:
+def laplacian_penalty(W: sparse.csr_array, F: Rows) -> Array:
     """FᵀLF with L = D − W, so that uᵀ(FᵀLF)u = ½ Σ Wᵢⱼ (Fᵢu − Fⱼu)²."""
     L = (sparse.diags_array(W.sum(axis=1)) - W).tocsr()
     centre = centre_of(F)  # L ignores a constant; removing it avoids cancellation

@@ -1,14 +1,13 @@
 """k-medoids on a distance matrix, and the AIC of a clustering (Yin et al. 2016, section 3.1)."""
 
 import warnings
-from typing import Any
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
 from miml.utils.jit import compiled
-from miml.utils.types import Array
+from miml.utils.types import Array, Seed
 
 # Values this close, relatively, are tied and the lowest index wins. Otherwise rounding noise,
 # which differs between BLAS builds, would decide which bags become medoids.
@@ -21,13 +20,13 @@ _VARIANCE_FLOOR = 1e-12  # as a share of the variance of all pairs
 
 
 def is_repeat(distances: Array) -> Array:
-    """Which bags lie at distance zero from an earlier one."""
+    """Mark the bags that lie at distance zero from an earlier one."""
     first_identical = (distances == 0).argmax(axis=1)
     return first_identical < np.arange(len(distances))
 
 
-def k_medoids(distances: Array, k: int, random_state: Any = None) -> tuple[Array, Array]:
-    """Alternate assignment and update from random starts; return medoids and each bag's cluster.
+def k_medoids(distances: Array, k: int, random_state: Seed = None) -> tuple[Array, Array]:
+    """Run k-medoids from a random start. Return the medoids, and each bag's cluster.
 
     Repeated bags are drawn as starts only when no others remain, and a medoid always stays in
     its own cluster, so no cluster is ever empty.
@@ -50,7 +49,7 @@ def k_medoids(distances: Array, k: int, random_state: Any = None) -> tuple[Array
 
 @compiled()
 def _first_minimum(values: Array) -> int:
-    """The first position whose value ties with the smallest."""
+    """Return the first position whose value ties with the smallest."""
     limit = values.min() * (1 + _TIE)
     i = 0
     while values[i] > limit:
@@ -60,7 +59,7 @@ def _first_minimum(values: Array) -> int:
 
 @compiled()
 def _assign(distances: Array, medoids: Array) -> Array:
-    """Each bag's cluster: that of its nearest medoid."""
+    """Assign each bag to its nearest medoid."""
     clusters = np.empty(len(distances), np.int64)
     for i in range(len(distances)):
         clusters[i] = _first_minimum(distances[i][medoids])
@@ -71,7 +70,7 @@ def _assign(distances: Array, medoids: Array) -> Array:
 
 @compiled()
 def _update(distances: Array, clusters: Array, k: int) -> Array:
-    """Each cluster's medoid: the member with the least total distance to the others."""
+    """Choose each cluster's medoid: the member with the least total distance to the others."""
     medoids = np.empty(k, np.int64)
     for cluster in range(k):
         members = np.flatnonzero(clusters == cluster)
@@ -84,7 +83,7 @@ def _update(distances: Array, clusters: Array, k: int) -> Array:
 
 
 def candidate_counts(distances: Array, share: float) -> Array:
-    """The values of k that are searched: about doubling, from 2 to ``share`` of the bags.
+    """List the values of k to search: about doubling, from 2 to ``share`` of the bags.
 
     None exceeds the number of distinct bags.
     """
@@ -96,7 +95,7 @@ def candidate_counts(distances: Array, share: float) -> Array:
 
 
 def aic(distances: Array, clusters: Array) -> float:
-    """Equation 5 as printed: one Gaussian for the pairwise distances inside each cluster.
+    """Compute the AIC of equation 5, with one Gaussian for the distances inside each cluster.
 
     A cluster of fewer than three bags has no variance and adds only its penalty of 4. Variances
     are floored at 1e-12 of the variance of all pairs.
@@ -115,7 +114,7 @@ def aic(distances: Array, clusters: Array) -> float:
 
 
 def all_pairs_aic(distances: Array, clusters: Array) -> float:
-    """An AIC that models the same data at every k, so that units cannot change its choice.
+    """Compute an AIC that models the same data at every k, so that units cannot change its choice.
 
     Each cluster of three or more has a Gaussian for its pairs, as in equation 5, and one more
     Gaussian takes all the other pairs.
@@ -136,8 +135,8 @@ def all_pairs_aic(distances: Array, clusters: Array) -> float:
     return float(n_pairs @ np.log(2 * np.pi * np.e * variances) + penalty)
 
 
-def best_clusters(distances: Array, k: int, n_starts: int, random_state: Any = None) -> Array:
-    """The clusters of whichever of several k-medoids runs leaves bags nearest their medoids."""
+def best_clusters(distances: Array, k: int, n_starts: int, random_state: Seed = None) -> Array:
+    """Restart k-medoids several times, and return the clusters of least total distance."""
     rng = check_random_state(random_state)
     runs = [k_medoids(distances, k, rng) for _ in range(n_starts)]
     bags = np.arange(len(distances))
@@ -147,7 +146,7 @@ def best_clusters(distances: Array, k: int, n_starts: int, random_state: Any = N
 
 
 def _pair_variance(distances: Array) -> float:
-    """The variance of the distances above the diagonal."""
+    """Return the variance of the distances above the diagonal."""
     return float(distances[~np.tri(len(distances), dtype=bool)].var())
 
 

@@ -6,18 +6,16 @@ are taken in a fixed order. So the search of dense rows does not depend on the p
 equally near rows the earlier one wins.
 """
 
-from typing import Any
-
 import numpy as np
-from scipy import sparse
 from sklearn.neighbors import NearestNeighbors
 
 from miml.geometry.tiles import safe_scale
+from miml.utils.bags import issparse
 from miml.utils.batching import MAX_EXACT
 from miml.utils.jit import compiled
 from miml.utils.progress import track
 from miml.utils.threads import on_threads
-from miml.utils.types import Array
+from miml.utils.types import Array, Rows
 
 _TILE = 256  # queries that are compared at once
 _TILE_ASPECT = 8  # they are compared with this many times as many rows
@@ -28,8 +26,8 @@ _LANES = 64  # groups of columns, whose lowest floors give a first bound
 _WORD = 8  # booleans that can be tested at once, as one 64-bit integer
 
 
-def nearest(X: Any, k: int, queries: Any = None) -> tuple[Array, Array]:
-    """Squared distances and positions of each query's k nearest rows of ``X``, nearest first.
+def nearest(X: Rows, k: int, queries: Rows = None) -> tuple[Array, Array]:
+    """Find each query's k nearest rows of ``X``: squared distances and positions, nearest first.
 
     Without ``queries``, those of each row of ``X`` among the others. Sparse rows and tall, narrow
     tables go to scikit-learn, which breaks ties in its own way.
@@ -37,9 +35,9 @@ def nearest(X: Any, k: int, queries: Any = None) -> tuple[Array, Array]:
     >>> nearest(np.array([[0.0], [2.0], [4.0]]), 1)[1].tolist()
     [[1], [0], [1]]
     """
-    if sparse.issparse(queries) and not sparse.issparse(X):
+    if issparse(queries) and not issparse(X):
         queries = queries.toarray()
-    if sparse.issparse(X) or (X.shape[1] <= _FEW_FEATURES and len(X) > MAX_EXACT):
+    if issparse(X) or (X.shape[1] <= _FEW_FEATURES and len(X) > MAX_EXACT):
         distances, found = NearestNeighbors(n_neighbors=k).fit(X).kneighbors(queries)
         return distances**2, found
     search = _Search(X, k, queries)
@@ -52,14 +50,14 @@ def nearest(X: Any, k: int, queries: Any = None) -> tuple[Array, Array]:
     return search.result()
 
 
-def forest_neighbours(X: Any, k: int, leaf_size: int) -> tuple[Array, Array]:
-    """As :func:`nearest`, but only among the rows that share a leaf in one of several trees.
+def forest_neighbours(X: Rows, k: int, leaf_size: int) -> tuple[Array, Array]:
+    """Find approximate nearest neighbours: rows that share a leaf of a random projection tree.
 
     Time grows as n log n. ``leaf_size`` must be at least 2k + 2.
     """
     search = _Search(X, k, None)
     # Without its last two columns, a right factor is the centred row in single precision.
-    points = X if sparse.issparse(X) else search.right[:, :-2].copy()
+    points = X if issparse(X) else search.right[:, :-2].copy()
     trees = on_threads(lambda seed: _leaves(points, leaf_size, seed), range(_TREES), "trees")
 
     def scan(leaves: list[Array]) -> None:
@@ -76,8 +74,8 @@ def _slices(n: int, size: int) -> list[slice]:
     return [slice(start, start + size) for start in range(0, n, size)]
 
 
-def _leaves(X: Any, leaf_size: int, seed: int) -> list[Array]:
-    """The rows in each leaf of a random projection tree.
+def _leaves(X: Rows, leaf_size: int, seed: int) -> list[Array]:
+    """Grow a random projection tree, and return the rows in each leaf.
 
     A node with more than ``leaf_size`` rows is halved along the line through two of them.
     """
@@ -93,14 +91,14 @@ def _leaves(X: Any, leaf_size: int, seed: int) -> list[Array]:
         second = first - rng.randint(1, len(rows))  # any other row: a negative index wraps round
         # Their difference, as a product so that it is a dense vector for sparse rows too.
         direction = np.array([1.0, -1.0]) @ X[rows[[first, second]]]
-        heights = X[rows] @ direction if sparse.issparse(X) else _heights(X, rows, direction)
+        heights = X[rows] @ direction if issparse(X) else _heights(X, rows, direction)
         lower = _in_lower_half(heights)
         pending += [rows[lower], rows[~lower]]
     return leaves
 
 
 def _in_lower_half(values: Array) -> Array:
-    """A mask of the smaller half of ``values``; ties at the median go to the earliest."""
+    """Return a mask of the smaller half of ``values``; ties at the median go to the earliest."""
     half = len(values) // 2
     median = np.partition(values, half)[half]
     lower = values < median
@@ -115,7 +113,7 @@ class _Search:
     Think of a matrix of distances: its ``rows`` are the queries, and its ``columns`` the rows of X.
     """
 
-    def __init__(self, X: Any, k: int, queries: Any) -> None:
+    def __init__(self, X: Rows, k: int, queries: Rows) -> None:
         self.skip_self = queries is None
         if queries is None:
             queries = X
@@ -123,7 +121,7 @@ class _Search:
         self.columns = np.arange(X.shape[0])
         self.squared = np.full((len(self.rows), k), np.inf)
         self.found = np.full((len(self.rows), k), len(self.columns))  # past the end: none yet
-        if sparse.issparse(X):
+        if issparse(X):
             self.X = X
             self.squared_norms = X.power(2).sum(axis=1)
             self.scale = 1.0
@@ -137,7 +135,7 @@ class _Search:
 
     def compare(self, rows: Array, columns: Array) -> None:
         """Update the neighbours of the queries ``rows`` from ``columns``. Both must be sorted."""
-        if sparse.issparse(self.X):
+        if issparse(self.X):
             floors = self._sparse_squares(rows, columns)
             queries = X = np.empty((0, 0))  # nothing to measure, so the floors count as exact
         else:
@@ -148,7 +146,7 @@ class _Search:
         )
 
     def result(self) -> tuple[Array, Array]:
-        """The neighbours' squared distances, in the original units, and their positions."""
+        """Return the neighbours' squared distances, in the original units, and their positions."""
         return self.squared / self.scale / self.scale, self.found
 
     def _sparse_squares(self, rows: Array, columns: Array) -> Array:
@@ -158,7 +156,7 @@ class _Search:
 
 
 def _take(A: Array, rows: Array) -> Array:
-    """``A[rows]`` for sorted ``rows``, without a copy if they are consecutive."""
+    """Return ``A[rows]`` for sorted ``rows``, without a copy if they are consecutive."""
     if rows[-1] - rows[0] < len(rows):
         return A[rows[0] : rows[-1] + 1]
     return A.take(rows, axis=0)
@@ -166,7 +164,7 @@ def _take(A: Array, rows: Array) -> Array:
 
 @compiled(fastmath={"reassoc"})
 def _factors(X: Array, centre: Array, scale: float, left: bool) -> Array:
-    """For each centred and scaled row x, (−2x, 1, |x|²) if ``left`` and otherwise (x, |x|², 1).
+    """Write each centred, scaled row x as (−2x, 1, |x|²) if ``left``, or else as (x, |x|², 1).
 
     |x|² is reduced by the most that single-precision rounding and underflow can add, so a left
     factor times a right one is a floor under the squared distance.
@@ -189,7 +187,7 @@ def _factors(X: Array, centre: Array, scale: float, left: bool) -> Array:
 
 @compiled()
 def _heights(X: Array, rows: Array, direction: Array) -> Array:
-    """``X[rows] @ direction``, summed in a fixed order."""
+    """Return ``X[rows] @ direction``, summed in a fixed order."""
     direction = direction.astype(X.dtype)
     out = np.empty(len(rows), X.dtype)
     for i, row in enumerate(rows):
@@ -202,7 +200,7 @@ def _heights(X: Array, rows: Array, direction: Array) -> Array:
 
 @compiled()
 def _squared_distance(A: Array, a: int, B: Array, b: int, scale: float) -> float:
-    """‖scale · (A[a] − B[b])‖², summed in a fixed order."""
+    """Return ‖scale · (A[a] − B[b])‖², summed in a fixed order."""
     total = 0.0
     for f in range(A.shape[1]):
         difference = (A[a, f] - B[b, f]) * scale
@@ -291,15 +289,17 @@ def _columns_between(
 
 @compiled(fastmath={"nnan", "nsz"})
 def _first_bound(floors: Array, i: int, n_wanted: int, lane_minima: Array) -> float:
-    """A value that at least ``n_wanted`` floors of row ``i`` do not exceed, and few more.
+    """Find a value that at least ``n_wanted`` floors of row ``i`` do not exceed, and few more.
 
     The columns are dealt into lanes, and it is the ``n_wanted``-th smallest of the lanes' minima.
     It is infinite if there are too few of those.
     """
     lane_minima[:] = np.inf
-    for deal in range(floors.shape[1] // _LANES):
+    for assign_folds in range(floors.shape[1] // _LANES):
         for lane in range(_LANES):
-            column = np.uint64(deal * _LANES + lane)  # unsigned, so never checked for a sign
+            column = np.uint64(
+                assign_folds * _LANES + lane
+            )  # unsigned, so never checked for a sign
             lane_minima[lane] = min(lane_minima[lane], floors[i, column])
     bound = np.inf
     for value in lane_minima:

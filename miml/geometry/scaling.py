@@ -10,18 +10,18 @@ from scipy.stats import rankdata
 from sklearn.preprocessing import normalize
 
 from miml.geometry.kernels import centre_of, centred, total_variance
-from miml.utils.bags import split_like
+from miml.utils.bags import is_bags, issparse, split_like
 from miml.utils.groups import group_sums
 from miml.utils.jit import compiled
-from miml.utils.types import Array, Bags
+from miml.utils.types import Array, Bags, Rows
 
 _KNOTS = 256  # of a feature's distribution function
 _MAX_WHITENED = 1000  # features
 _WHITENING_RIDGE = 0.01  # keeps directions of almost no variance from being blown up
 _MAX_LEVERAGE = 0.1  # of an example on the whitening, on average
-_ROUNDING = 1e-12  # a spread below this share of the largest value is only rounding error
-_LEAST_SIZE_LIMIT = 16  # instances; no bag is thinned to fewer
-_GREATEST_SIZE_LIMIT = 1000  # instances; a larger bag is always thinned
+_ROUNDING = 1e-12  # a scale below this share of the largest value is only rounding error
+_MIN_SIZE_LIMIT = 16  # instances; no bag is thinned to fewer
+_MAX_SIZE_LIMIT = 1000  # instances; a larger bag is always thinned
 
 
 @dataclass
@@ -40,39 +40,39 @@ class Scaling:
     name: str
     tables: tuple[Array, ...]
     centre: Array
-    spread: float
+    scale: float
 
-    def __call__(self, X: Any) -> Any:
+    def __call__(self, X: Rows) -> Any:
         """Scale rows, or the instances of bags."""
-        if isinstance(X, list):
+        if is_bags(X):
             return split_like(self(np.concatenate(X)), X)
-        return centred(_apply(self.name, self.tables, X), self.centre) / self.spread
+        return centred(_apply(self.name, self.tables, X), self.centre) / self.scale
 
 
-def fit_scalings(X: Any, units: Array) -> list[Scaling]:
-    """The scalings that suit ``X``: sparse rows must stay sparse, and whitening needs many rows.
+def fit_scalings(X: Rows, group_ids: Array) -> list[Scaling]:
+    """Fit the scalings that suit ``X``: sparse rows stay sparse, and whitening needs many rows.
 
-    ``units`` numbers the rows' bags or groups, which cross-validation holds out whole.
+    ``group_ids`` numbers the rows' bags or groups, which cross-validation holds out whole.
     """
     tables_by_name: dict[str, tuple[Array, ...]] = {"raw": (), "root": ()}
-    if sparse.issparse(X):
+    if issparse(X):
         tables_by_name["tf-idf"] = (inverse_frequencies(X),)
     else:
         tables_by_name["rank"] = _rank_tables(X)
         if 1 < X.shape[1] <= min(_MAX_WHITENED, len(X) / 2):
-            tables_by_name["whitened"] = _whitening_tables(X, units)
+            tables_by_name["whitened"] = _whitening_tables(X, group_ids)
     scalings = []
     for name, tables in tables_by_name.items():
         mapped = _apply(name, tables, X)
-        spread = float(np.sqrt(total_variance(mapped)))
-        varies = spread > _ROUNDING * abs(mapped).max()
-        # An infinite spread maps all instances to 0, in place of magnifying rounding errors.
-        scalings.append(Scaling(name, tables, centre_of(mapped), spread if varies else np.inf))
+        scale = float(np.sqrt(total_variance(mapped)))
+        varies = scale > _ROUNDING * abs(mapped).max()
+        # An infinite scale maps all instances to 0, in place of magnifying rounding errors.
+        scalings.append(Scaling(name, tables, centre_of(mapped), scale if varies else np.inf))
     return scalings
 
 
 def _rank_tables(X: Array) -> tuple[Array, Array]:
-    """Evenly spaced quantiles of each feature, and their ranks; both are (features, knots)."""
+    """Tabulate evenly spaced quantiles and their ranks, each as (features, knots)."""
     ordered = np.sort(X, axis=0)
     knots = np.unique(np.linspace(0, len(X) - 1, _KNOTS).round().astype(int))
     values = ordered[knots].T.copy()
@@ -80,31 +80,31 @@ def _rank_tables(X: Array) -> tuple[Array, Array]:
     return values, ranks
 
 
-def _whitening_tables(X: Array, units: Array) -> tuple[Array, Array]:
-    """The mean, and the matrix that standardises and decorrelates ``X - mean``."""
+def _whitening_tables(X: Array, group_ids: Array) -> tuple[Array, Array]:
+    """Fit ZCA whitening: the mean, and the matrix that standardises and decorrelates about it."""
     mean = X.mean(axis=0)
     deviation = np.where(np.ptp(X, axis=0) > 0, X.std(axis=0), np.inf)  # drops constant features
     Z = (X - mean) / deviation
     values, vectors = np.linalg.eigh(Z.T @ Z / len(Z))
     values = values.clip(min=0)
-    ridge = _whitening_ridge(values, group_sums(Z, units) @ vectors, units)
+    ridge = _whitening_ridge(values, group_sums(Z, group_ids) @ vectors, group_ids)
     # This root of the inverse turns the features least, which matters to the city-block distance.
     inverse_root = (vectors / np.sqrt(values + ridge)) @ vectors.T
     return mean, inverse_root / deviation[:, None]
 
 
-def _whitening_ridge(variances: Array, unit_sums: Array, units: Array) -> float:
+def _whitening_ridge(variances: Array, sums_by_group: Array, group_ids: Array) -> float:
     """Shrink the covariance until a bag or group has little leverage on it, on average.
 
     Whitening pulls in the very examples that it is learnt from, each by its leverage. New ones are
-    then farther out than leave-one-out can see. ``unit_sums`` has, for each row, the sum of its
+    then farther out than leave-one-out can see. ``sums_by_group`` has, for each row, the sum of its
     unit along the principal directions, whose ``variances`` are given.
     """
-    sizes = np.bincount(units)
-    between_units = np.square(unit_sums / sizes[units, None]).mean(axis=0)
+    sizes = np.bincount(group_ids)
+    between_groups = np.square(sums_by_group / sizes[group_ids, None]).mean(axis=0)
 
     def excess(ridge: float) -> float:
-        leverage = (between_units / (variances + ridge)).sum() / np.count_nonzero(sizes)
+        leverage = (between_groups / (variances + ridge)).sum() / np.count_nonzero(sizes)
         return leverage - _MAX_LEVERAGE
 
     if excess(_WHITENING_RIDGE) <= 0:
@@ -112,15 +112,15 @@ def _whitening_ridge(variances: Array, unit_sums: Array, units: Array) -> float:
     return brentq(excess, _WHITENING_RIDGE, len(variances) / _MAX_LEVERAGE)
 
 
-def _apply(name: str, tables: tuple[Array, ...], X: Any) -> Any:
-    """The rows ``X`` under the map ``name``, before centring and division by the spread."""
+def _apply(name: str, tables: tuple[Array, ...], X: Rows) -> Any:
+    """Apply the map ``name`` to rows, before they are centred and divided by the scale."""
     if name == "raw":
         return X
     if name == "root":
         return normalize(_signed_root(X))
     if name == "tf-idf":
         return tf_idf(X, tables[0])
-    if sparse.issparse(X):
+    if issparse(X):
         X = X.toarray()
     if name == "rank":
         by_feature = zip(X.T, *tables, strict=True)
@@ -129,30 +129,30 @@ def _apply(name: str, tables: tuple[Array, ...], X: Any) -> Any:
     return (X - mean) @ whitening
 
 
-def inverse_frequencies(X: Any) -> Array:
-    """Each feature's weight in TF-IDF, which is higher the fewer rows have it."""
+def inverse_frequencies(X: Rows) -> Array:
+    """Compute each feature's inverse document frequency, its weight in TF-IDF."""
     n_rows_with = (X != 0).sum(axis=0)
     return 1 + np.log((1 + X.shape[0]) / (1 + n_rows_with))
 
 
-def tf_idf(X: Any, weights: Array) -> Any:
-    """The square roots of the counts ``X``, times the ``weights``, in rows of length 1."""
+def tf_idf(X: Rows, weights: Array) -> Any:
+    """Compute TF-IDF: the roots of the counts ``X``, times the ``weights``, in rows of length 1."""
     return normalize(_signed_root(X) @ sparse.diags_array(weights))
 
 
-def _signed_root(X: Any) -> Any:
-    if sparse.issparse(X):
+def _signed_root(X: Rows) -> Any:
+    if issparse(X):
         return X.sign().multiply(abs(X).sqrt())
     return np.sign(X) * abs(X) ** 0.5
 
 
 def size_limit(bags: Bags, total: int) -> int:
-    """The largest bag size, from 16 to 1,000, that leaves at most ``total`` instances in all."""
-    sizes = np.minimum([len(bag) for bag in bags], _GREATEST_SIZE_LIMIT)
-    bags_of_size = np.bincount(sizes, minlength=_GREATEST_SIZE_LIMIT + 1)
+    """Find the largest bag size, from 16 to 1,000, that leaves at most ``total`` instances."""
+    sizes = np.minimum([len(bag) for bag in bags], _MAX_SIZE_LIMIT)
+    bags_of_size = np.bincount(sizes, minlength=_MAX_SIZE_LIMIT + 1)
     bags_larger_than = len(bags) - bags_of_size.cumsum()[:-1]  # than 0, 1, …
     instances_kept = bags_larger_than.cumsum()  # at the limits 1, 2, …
-    return max(_LEAST_SIZE_LIMIT, int((instances_kept <= total).sum()))
+    return max(_MIN_SIZE_LIMIT, int((instances_kept <= total).sum()))
 
 
 def thin(bags: Bags, limit: int) -> Bags:
@@ -168,15 +168,15 @@ def _thinned(bag: Array, limit: int) -> Array:
 
 @compiled()  # strict arithmetic: rounding must break ties alike on every processor
 def _farthest_first(features: Array, count: int) -> Array:
-    """The positions of ``count`` points, each the farthest from those before it.
+    """Choose ``count`` points by farthest-first traversal, and return their positions.
 
     ``features`` has a column for each point.
     """
     n_points = features.shape[1]
     chosen = np.empty(count, np.int64)
-    gaps = np.full(n_points, 1e300)  # squared distances to the nearest chosen point
+    nearest = np.full(n_points, 1e300)  # squared distances to the nearest chosen point
     for step in range(count):
-        last = gaps.argmax()
+        last = nearest.argmax()
         chosen[step] = last
         squares = np.zeros(n_points)
         for values in features:
@@ -185,5 +185,5 @@ def _farthest_first(features: Array, count: int) -> Array:
                 difference = values[i] - origin
                 squares[i] += difference * difference
         for i in range(n_points):
-            gaps[i] = min(gaps[i], squares[i])
+            nearest[i] = min(nearest[i], squares[i])
     return chosen

@@ -37,7 +37,7 @@ class Side(NamedTuple):
 
 
 def safe_scale(arrays: Iterable[Array]) -> float:
-    """A power of two that brings all values below 1 in size.
+    """Return a power of two that brings all values below 1 in size.
 
     Multiplying by it is exact, and keeps squares from overflowing.
     """
@@ -47,7 +47,7 @@ def safe_scale(arrays: Iterable[Array]) -> float:
 
 
 def lay_out(bags: Bags, other: Bags | None, scale: float | None = None) -> tuple[Side, Side, float]:
-    """``bags`` as rows, ``other`` as columns, and what their instances were multiplied by.
+    """Lay out ``bags`` as rows and ``other`` as columns. Also return the factor that scaled them.
 
     Without ``other``, the columns are ``bags`` too. The default ``scale`` is :func:`safe_scale`.
     """
@@ -68,7 +68,7 @@ def lay_out(bags: Bags, other: Bags | None, scale: float | None = None) -> tuple
 
 
 def _sorted_into_blocks(bags: Bags) -> Side:
-    """A Side that goes bag by bag, and whose ``factors`` are still to be computed."""
+    """Sort the bags by size, and cut them into blocks. The ``factors`` come later."""
     sizes = np.fromiter(map(len, bags), np.int64, len(bags))
     order = np.argsort(-sizes, kind="stable")
     blocks = [0]
@@ -90,7 +90,7 @@ def _bags_per_block(largest_size: int) -> int:
 
 
 def _slot_order(starts: Array, blocks: Array) -> Array:
-    """The order of the instances that goes block by block, and slot by slot within a block."""
+    """Order the instances block by block, and slot by slot within a block."""
     bag_sizes = np.diff(starts)
     block_sizes = np.diff(starts[blocks])
     slot = np.arange(starts[-1]) - starts[:-1].repeat(bag_sizes)
@@ -100,7 +100,7 @@ def _slot_order(starts: Array, blocks: Array) -> Array:
 
 @compiled(fastmath={"reassoc"})
 def _factors(points: Array, source: Array, centre: Array, as_rows: bool) -> Array:
-    """For each centred point x, (−2x, 1, |x|²) if ``as_rows`` and otherwise (x, |x|², 1)."""
+    """Write each centred point x as (−2x, 1, |x|²) if ``as_rows``, or else as (x, |x|², 1)."""
     n_features = len(centre)
     out = np.ones((len(points), n_features + 2))
     multiplier = -2.0 if as_rows else 1.0
@@ -119,7 +119,7 @@ def _factors(points: Array, source: Array, centre: Array, as_rows: bool) -> Arra
 
 @compiled()
 def slot_edges(starts: Array) -> Array:
-    """The columns at which a block's slots start and end, given its bags' ``starts``.
+    """Return the columns at which a block's slots start and end, given its bags' ``starts``.
 
     They are unsigned, which spares the loops a check for negative indices.
     """

@@ -19,20 +19,20 @@ from miml.io.options import Options
 from miml.io.sheet import (
     ROW_NAME,
     Sheet,
+    canonical_spellings,
     find,
     first_repeat,
     first_row,
     fold,
     identifiers,
-    listing,
-    loosely,
+    normalised,
     numbered,
     present,
-    unified,
+    quoted_list,
 )
-from miml.io.text import GAPS, clean, is_surely_list, list_items, numbered_lines, read_utf8
+from miml.io.text import MISSING_WORDS, clean, is_surely_list, list_items, numbered_lines, read_utf8
 from miml.utils.bags import is_labelled
-from miml.utils.types import Array
+from miml.utils.types import Array, Labels
 
 _MORE_THAN_FLAGS = 3  # different values; the flags 0 and 1 may be ids too
 _TIGHT_COMMA = re.compile(r"[^\s\d],\S")  # as in a list, and not in a name
@@ -42,7 +42,7 @@ _FEW_REPEATED = 0.05  # of the ids; so few may be slips, and not a line for each
 _NUMBER_FIRST = re.compile(r'"?(?P<number>\d+)"?\s*[\s,;:]\s*(?P<name>.+)')
 _NUMBER_LAST = re.compile(r"(?P<name>.+?)\s*[\t,;]\s*(?P<number>\d+)")
 _HEADER = re.compile(r'(?i)(?:id|index|number|names?|labels?|class(?:es)?|x|[\s_",;])+|,0')
-_WHOLE_NUMBER = re.compile(r"^(\d+)\.0$")  # as pandas writes it beside a gap
+_WHOLE_NUMBER = re.compile(r"^(\d+)\.0$")  # as pandas writes it beside a missing value
 
 
 class Annotation(NamedTuple):
@@ -56,27 +56,27 @@ class Annotation(NamedTuple):
 
 def annotate(
     sheet: Sheet,
-    owners: Array,
+    bag_index: Array,
     ids: list[str],
     label_columns: list[str],
     group: list[str],
     options: Options,
 ) -> Annotation:
-    """The labels and group of each bag. Row ``i`` of the sheet is in the bag ``owners[i]``."""
-    n_bags = owners.max() + 1
+    """Read the labels and group of each bag. Row ``i`` is in the bag ``bag_index[i]``."""
+    n_bags = bag_index.max() + 1
 
     def by_bag(values: Array, what: str) -> Array:
-        """The value on which the rows of each bag agree. NaN agrees with anything."""
+        """Return the value on which the rows of each bag agree. NaN agrees with anything."""
         rows = np.flatnonzero(~np.isnan(values))
         backwards = rows[::-1]  # so that a bag's first value is written last, and stays
         merged = np.full(n_bags, np.nan)
-        merged[owners[backwards]] = values[backwards]
-        conflicts = rows[merged[owners[rows]] != values[rows]]
+        merged[bag_index[backwards]] = values[backwards]
+        conflicts = rows[merged[bag_index[rows]] != values[rows]]
         if conflicts.size:
             row = conflicts[0]
-            earlier = rows[first_row(owners[rows], owners[row])]
+            earlier = rows[first_row(bag_index[rows], bag_index[row])]
             raise ValueError(
-                f"{sheet.where(row)}: the bag {ids[owners[row]]!r} has conflicting {what}; "
+                f"{sheet.where(row)}: the bag {ids[bag_index[row]]!r} has conflicting {what}; "
                 f"compare {sheet.line(earlier)}."
             )
         return merged
@@ -99,15 +99,15 @@ def annotate(
 
     codes, texts = sheet.texts(group[0])
     first_spelt: dict[str, int] = {}  # P01 and p01 are one patient
-    alike = [first_spelt.setdefault(loosely(text), code) for code, text in enumerate(texts)]
-    code_or_gap = np.where([text not in GAPS for text in texts], alike, np.nan)
-    bag_codes = by_bag(code_or_gap[codes], f"values of {group[0]!r}")
+    alike = [first_spelt.setdefault(normalised(text), code) for code, text in enumerate(texts)]
+    code_or_nan = np.where([text not in MISSING_WORDS for text in texts], alike, np.nan)
+    bag_codes = by_bag(code_or_nan[codes], f"values of {group[0]!r}")
     groups = ["" if np.isnan(code) else texts[int(code)] for code in bag_codes]
     return Annotation(Y, names, groups, are_lists)
 
 
-def _first_equal_rows(Y: Array) -> Array:
-    """For each row, the index of the first that equals it; NaN if all its labels are unknown."""
+def _first_equal_rows(Y: Labels) -> Array:
+    """Find each row's first equal row; NaN if all its labels are unknown."""
     first_seen: dict[bytes, int] = {}
     indices = np.full(len(Y), np.nan)
     for i, row in enumerate(Y):
@@ -116,37 +116,39 @@ def _first_equal_rows(Y: Array) -> Array:
     return indices
 
 
-def united(sheet: Sheet, column: str, owners: Array) -> tuple[Array, list[str]]:
-    """The labels of each bag and their names, where each of its rows names one label or none.
+def union_of_labels(sheet: Sheet, column: str, bag_index: Array) -> tuple[Array, list[str]]:
+    """Give each bag the union of its rows' labels, where a row names one label or none.
 
-    A bag whose cells are all gaps is unlabelled.
+    A bag whose cells are all empty is unlabelled.
     """
     codes, texts = sheet.texts(column)
-    spelling = unified((text for text in texts if text not in {*GAPS, NO_LABEL}), sheet, "labels")
+    spelling = canonical_spellings(
+        (text for text in texts if text not in {*MISSING_WORDS, NO_LABEL}), sheet, "labels"
+    )
     names = sorted(set(spelling.values()))
-    n_bags = owners.max() + 1
+    n_bags = bag_index.max() + 1
     check_size(f"{sheet.name}: bags × labels", n_bags * len(names), MAX_CELLS)
     Y = np.full((n_bags, len(names)), np.nan)
-    Y[owners[np.array([text not in GAPS for text in texts])[codes]]] = 0
+    Y[bag_index[np.array([text not in MISSING_WORDS for text in texts])[codes]]] = 0
     labels = _columns_of([spelling.get(text, "") for text in texts], names)[codes]
-    Y[owners[labels >= 0], labels[labels >= 0]] = 1
+    Y[bag_index[labels >= 0], labels[labels >= 0]] = 1
     return Y, names
 
 
-def of_instances(sheet: Sheet, column: str, owners: Array, separator: str | None) -> Annotation:
-    """Give each bag the labels of its rows. A bag whose cells are all gaps is unlabelled."""
+def of_instances(sheet: Sheet, column: str, bag_index: Array, separator: str | None) -> Annotation:
+    """Give each bag the labels of its rows. A bag whose cells are all empty is unlabelled."""
     codes, label_rows, names = read_labels(sheet, [column], separator)
-    check_size(f"{sheet.name}: bags × labels", (owners.max() + 1) * len(names), MAX_CELLS)
-    Y = np.full((owners.max() + 1, len(names)), np.nan)
-    for bag, code in set(zip(owners.tolist(), codes.tolist(), strict=True)):
+    check_size(f"{sheet.name}: bags × labels", (bag_index.max() + 1) * len(names), MAX_CELLS)
+    Y = np.full((bag_index.max() + 1, len(names)), np.nan)
+    for bag, code in set(zip(bag_index.tolist(), codes.tolist(), strict=True)):
         Y[bag] = np.fmax(Y[bag], label_rows[code])
     return Annotation(Y, names, None, lists_labels=names != [column])
 
 
 def instance_labels(
-    sheet: Sheet, column: str, owners: Array, annotation: Annotation, separator: str | None
+    sheet: Sheet, column: str, bag_index: Array, annotation: Annotation, separator: str | None
 ) -> Array:
-    """Each row's column of the bags' labels; −1 if it has none, or several.
+    """Find the label that each row stands for, as a column of Y; −1 if it has none, or several.
 
     With a single label, the cells may be flags.
     """
@@ -156,18 +158,18 @@ def instance_labels(
     if len(names) == 1 and None not in flags:
         listed, own_names = np.array(flags)[:, None], names
     else:
-        are_single = set(texts) <= {*names, *GAPS, NO_LABEL}
+        are_single = set(texts) <= {*names, *MISSING_WORDS, NO_LABEL}
         listed, own_names = from_lists(sheet, codes, texts, "\0" if are_single else separator)
     positions = _columns_of(own_names, names)
     has_label = sparse.csr_array(listed == 1)[codes]
     rows, columns = has_label.nonzero()
-    wrong = np.flatnonzero((positions[columns] < 0) | (Y[owners[rows], positions[columns]] == 0))
+    wrong = np.flatnonzero((positions[columns] < 0) | (Y[bag_index[rows], positions[columns]] == 0))
     if wrong.size:
         place, j = sheet.where(rows[wrong[0]]), columns[wrong[0]]
         if positions[j] < 0:
             raise ValueError(
                 f"{place}: the instance's label {own_names[j]!r} is none of the bags', which are "
-                f"{listing(names)}. Write - for no label."
+                f"{quoted_list(names)}. Write - for no label."
             )
         raise ValueError(
             f"{place}: the instance has the label {own_names[j]!r}, but its bag lacks it."
@@ -176,15 +178,15 @@ def instance_labels(
 
 
 def _columns_of(texts: list[str], names: list[str]) -> Array:
-    """The position in ``names`` of each text, or else of another spelling of it; or −1."""
-    position = {spell(name): j for spell in (loosely, str) for j, name in enumerate(names)}
-    return np.array([position.get(text, position.get(loosely(text), -1)) for text in texts], int)
+    """Return the position in ``names`` of each text, or else of another spelling of it; or −1."""
+    position = {spell(name): j for spell in (normalised, str) for j, name in enumerate(names)}
+    return np.array([position.get(text, position.get(normalised(text), -1)) for text in texts], int)
 
 
 def keyed_labels(
     sheet: Sheet, key: str | None, ids: list[str], data_name: str, options: Options, grouped: bool
 ) -> Annotation:
-    """What a label file says of the bags ``ids``. Those that it does not list are unlabelled.
+    """Join a label file to the bags ``ids``. Those that it does not list are unlabelled.
 
     ``key`` is the name of the ids' column in the data, and ``data_name`` what messages call that
     file. ``grouped`` says whether the groups are in the label file.
@@ -217,7 +219,7 @@ def keyed_labels(
                 f"1. Remove the lines of absent labels, or name it in {option('ignore_columns')}."
             )
         groups = annotate(sheet, codes, listed_ids, [], group, options).groups
-        listed = Annotation(*united(sheet, label_columns[0], codes), groups, True)
+        listed = Annotation(*union_of_labels(sheet, label_columns[0], codes), groups, True)
 
     n_labels = len(listed.label_names)
     check_size(f"{sheet.name}: bags × labels", len(ids) * n_labels, MAX_CELLS)
@@ -230,7 +232,7 @@ def keyed_labels(
 
 
 def labels_in_order(sheet: Sheet, n_rows: int, data_name: str, options: Options) -> Annotation:
-    """What a label file without ids says, where its rows go with the data's one by one."""
+    """Read a label file without ids, whose rows go with the data's one by one."""
     label_columns = label_columns_of(sheet, "", options)
     sheet.load(label_columns)
     if len(sheet.lines) != n_rows:
@@ -242,7 +244,7 @@ def labels_in_order(sheet: Sheet, n_rows: int, data_name: str, options: Options)
 
 
 def _key_column(sheet: Sheet, wanted: str | None, ids: Collection[str], options: Options) -> str:
-    """The column named ``wanted``, or else the one whose first rows hold some of the ``ids``."""
+    """Find the ids' column: that named ``wanted``, or else one that holds some of the ``ids``."""
     named = [column for column in sheet.header if fold(column) == fold(wanted or "")]
     if named:
         return named[0]
@@ -253,17 +255,17 @@ def _key_column(sheet: Sheet, wanted: str | None, ids: Collection[str], options:
     if any(count for column, count in n_ids.items() if column != ROW_NAME):
         n_ids.pop(ROW_NAME, None)
     first, *others = [column for column, count in n_ids.items() if count] or [free[0]]
-    rivals = [column for column in others if n_ids[column] >= max(n_ids[first], _MORE_THAN_FLAGS)]
-    if rivals and sheet.header != numbered(len(sheet.header)):
+    tied = [column for column in others if n_ids[column] >= max(n_ids[first], _MORE_THAN_FLAGS)]
+    if tied and sheet.header != numbered(len(sheet.header)):
         raise ValueError(
-            f"{sheet.name}: the ids could be in {listing([first, *rivals])}. Name their column in "
-            f"{option('id_column')}; in two tables, give it the same name in both."
+            f"{sheet.name}: the ids could be in {quoted_list([first, *tied])}. Name their "
+            f"column in {option('id_column')}; in two tables, give it the same name in both."
         )
     return first
 
 
 def label_columns_of(sheet: Sheet, key: str, options: Options) -> list[str]:
-    """The columns of a label file that hold labels."""
+    """Return the columns of a label file that hold labels."""
     candidates = find(options.label_columns, sheet.header, sheet.name) or sheet.header
     ignored = find(options.ignore_columns, sheet.header, sheet.name)
     not_labels = set(map(fold, [key, options.group_column or "", ROW_NAME, *ignored]))
@@ -274,7 +276,7 @@ def label_columns_of(sheet: Sheet, key: str, options: Options) -> list[str]:
 
 
 def _unused_flags(sheet: Sheet, used: list[str], options: Options) -> list[str]:
-    """The other columns that could say whether a line's label is present."""
+    """Return the other columns that could say whether a line's label is present."""
     left_out = {*used, *find(options.ignore_columns, sheet.header, sheet.name)}
     others = [column for column in sheet.header if column not in left_out]
     return [column for column in others if set(map(flag, sheet.peek(column))) in ({0, 1}, {-1, 1})]
@@ -309,7 +311,7 @@ def _drop_extra_ids(
 
 
 def _core(name: str) -> str:
-    """An id without what gets lost on the way: leading zeros, case, and a file's extension."""
+    """Strip from an id what gets lost on the way: leading zeros, case, and a file's extension."""
     stem, dot, ending = name.rpartition(".")
     is_extension = bool(dot) and (ending == "0" or (ending[:1].isalpha() and len(ending) <= 7))
     return (stem if is_extension else name).casefold().lstrip("0")
@@ -318,12 +320,12 @@ def _core(name: str) -> str:
 def _check_repeated_ids(
     sheet: Sheet, codes: Array, ids: list[str], label_columns: list[str], options: Options
 ) -> None:
-    """An id may repeat only in a file that has one label to a line."""
+    """Refuse repeated ids, unless the file has one label to a line."""
     repeat = first_repeat(sheet, codes, ids, "id")
     if len(label_columns) > 1:
         raise ValueError(
             f"{repeat} If each line has one label, choose its column among "
-            f"{listing(label_columns)} in {option('label_columns')}. If this file holds the "
+            f"{quoted_list(label_columns)} in {option('label_columns')}. If this file holds the "
             "features, swap the two files."
         )
     _, texts = sheet.texts(label_columns[0])
@@ -337,7 +339,7 @@ def _check_repeated_ids(
 
 
 def with_label_names(data: Dataset, given: Any, encoding: str | None) -> Dataset:
-    """``data`` with just these labels, in this order. ``given`` is a list, or a file of lines.
+    """Name and order the labels of ``data`` as ``given``, a list or a file of lines.
 
     They name the columns of flags in turn, or the numbers that stand for labels. If the labels have
     names already, those that no example has are added as absent.
@@ -370,7 +372,7 @@ def with_label_names(data: Dataset, given: Any, encoding: str | None) -> Dataset
 
 
 def _read_names(path: Path, encoding: str | None) -> tuple[list[str], list[str] | None]:
-    """The names in a file, and their numbers if every line gives one."""
+    """Return the names in a file, and their numbers if every line gives one."""
     lines = [clean(line) for _, line in numbered_lines(read_utf8(path, encoding))]
     if len(lines) > 1 and _HEADER.fullmatch(lines[0]):
         del lines[0]
@@ -390,7 +392,7 @@ def _read_names(path: Path, encoding: str | None) -> tuple[list[str], list[str] 
 
 
 def _keys(present: list[str], names: list[str]) -> list[str]:
-    """For each of ``names``, what the data calls that label."""
+    """Find what the data calls each of the labels ``names``."""
     if set(present) <= set(names):
         return names
     if present == [f"label_{j + 1}" for j in range(len(present))]:

@@ -103,7 +103,7 @@ class _Header:
         self._inside_relational = False
 
     def ends_with(self, line: str) -> bool:
-        """Whether ``line`` is the ``@data`` after a complete header."""
+        """Check whether ``line`` is the ``@data`` after a complete header."""
         return _keyword(line) == "@data" and bool(self.outer) and not self._inside_relational
 
     def add_line(self, line: str) -> None:
@@ -168,7 +168,7 @@ class _Body:
             raise ValueError("the row has no bag.")
 
     def _without_weight(self, line: str) -> str:
-        """A row without the ``{2}`` or the commas that may end it."""
+        """Strip the weight, such as ``{2}``, and the commas that may end a row."""
         line = line.rstrip(", \t")
         weight = _WEIGHT.search(line, max(line.rfind("{"), 0)) if line.endswith("}") else None
         if not weight:
@@ -231,7 +231,7 @@ def _attribute(line: str) -> Attribute:
 
 
 def _sparse_fields(pairs: str, n_attributes: int) -> dict[int, str]:
-    """The texts by column: ``"1 x, 4 y"`` gives ``{1: "x", 4: "y"}``."""
+    """Parse a sparse row: ``"1 x, 4 y"`` gives ``{1: "x", 4: "y"}``."""
     tokens = _tokens(pairs)
     fields = list(zip(tokens[::2], tokens[1::2], strict=False))
     if len(tokens) % 2 or not all(index.isdecimal() for index, _ in fields):
@@ -248,7 +248,7 @@ def _sparse_fields(pairs: str, n_attributes: int) -> dict[int, str]:
 
 
 def _dense_fields(line: str, n_attributes: int) -> list[str]:
-    """A text for each attribute. Unlike Weka, we also take unquoted spaces between commas."""
+    """Split a dense row. Unlike Weka, we also take unquoted spaces between commas."""
     fields = _tokens(line)
     if len(fields) > n_attributes:
         fields = list(_fields(line if "," in line else line.replace("\t", ",")))
@@ -259,7 +259,7 @@ def _dense_fields(line: str, n_attributes: int) -> list[str]:
 
 
 def _value(text: str, attribute: Attribute) -> float:
-    """The number for ``text``. A string attribute gains a level for each new text."""
+    """Return the number for ``text``. A string attribute gains a level for each new text."""
     if text == "?":
         return np.nan
     word = _unquote(text)
@@ -306,7 +306,7 @@ def _unquote(text: str) -> str:
 
 
 def read_mulan(xml: Path, *paths: Path) -> Dataset:
-    """The rows of all the ARFF files in turn."""
+    """Read the rows of all the ARFF files in turn."""
     parts = [read_arff(parse(path), xml, Options()) for path in paths]
     if len(parts) == 1:
         return parts[0]
@@ -324,18 +324,18 @@ class _Columns:
         self._values = arff.values.tocsc()
 
     def values(self, names: list[str]) -> Any:
-        """A sparse matrix with these columns."""
+        """Return a sparse matrix with these columns."""
         return self._values[:, [self._position[name] for name in names]]
 
     def texts(self, name: str) -> list[str]:
-        """A column as it was written, with ``""`` for a gap."""
+        """Return a column as it was written, with ``""`` for a missing value."""
         words = {code: word for word, code in self.attributes[name].levels.items()}
         codes = self.values([name]).toarray().ravel()
         return ["" if np.isnan(code) else words.get(code, f"{code:.15g}") for code in codes]
 
 
 def read_arff(arff: Arff, xml: Path | None, options: Options) -> Dataset:
-    """The data set of one ARFF file. Labels are matched by name, and keep that file's order."""
+    """Make a data set of a parsed ARFF file. Labels are matched by name, and keep its order."""
     path = arff.path
     columns = _Columns(arff)
     header = list(columns.attributes)
@@ -350,7 +350,7 @@ def read_arff(arff: Arff, xml: Path | None, options: Options) -> Dataset:
 
     cells: dict[str, Any] = {name: columns.texts(name) for name in roles.taken if name not in named}
     if len(labels) == 1 and _holds_classes(columns.attributes[labels[0]]):
-        # As a list of one, a declared class is taken for neither a gap nor several labels.
+        # As a list of one, a declared class cannot be taken as missing or as several labels.
         cells[labels[0]] = [[text] if text else "" for text in columns.texts(labels[0])]
     else:
         for name, values in zip(labels, columns.values(labels).toarray().T, strict=True):
@@ -376,19 +376,19 @@ def _roles(arff: Arff, labels: list[str], options: Options, place: str) -> Roles
 
 
 def _holds_classes(attribute: Attribute) -> bool:
-    """Whether a lone label names a class for each row, and is no flag."""
+    """Check whether a lone label names a class for each row, and is no flag."""
     words = [word.lower() for word in attribute.levels]
     return holds_lists(words) or not all(word in TRUTH or _FLAG.fullmatch(word) for word in words)
 
 
 def _starts_with_id(arff: Arff) -> bool:
-    """Whether the first attribute is a string, or stands before the bags."""
+    """Check whether the first attribute is a string, or stands before the bags."""
     kind = arff.attributes[0].kind
     return kind == "string" or (bool(arff.bags) and kind != "relational")
 
 
 def _features(arff: Arff, columns: _Columns, chosen: list[str]) -> tuple[Any, list[str]]:
-    """The bags or rows, and the names of their columns: those of instances come first."""
+    """Return the bags or rows, and the names of their columns: those of instances come first."""
     inner_position = {attribute.name: j for j, attribute in enumerate(arff.inner)}
     inner = [name for name in chosen if name in inner_position]
     outer = [name for name in chosen if name not in inner_position]
@@ -404,7 +404,7 @@ def _features(arff: Arff, columns: _Columns, chosen: list[str]) -> tuple[Any, li
 
 
 def _label_names(arff: Arff, path: Path, xml: Path | None, options: Options) -> list[str]:
-    """The labels that the caller names, or else an XML file, the relation or their names."""
+    """Find the labels: by the caller's option, an XML file, the relation, or their names."""
     header = [attribute.name for attribute in arff.attributes]
     if options.label_columns is not None:
         return find(options.label_columns, header, str(path))
@@ -429,7 +429,7 @@ def _xml_beside(path: Path) -> Path | None:
 
 
 def _meka_labels(relation: str, header: list[str], path: Path) -> list[str]:
-    """The attributes that ``-C n`` in the relation's name makes labels."""
+    """Return the attributes that ``-C n`` in the relation's name makes labels."""
     remedy = (
         f"Give Mulan's XML file in {option('labels')}, or name them in {option('label_columns')}."
     )
@@ -453,14 +453,14 @@ def _meka_labels(relation: str, header: list[str], path: Path) -> list[str]:
 
 
 def _as_flags(values: Array, attribute: Attribute, path: Path) -> Array:
-    """A label's column as 1, 0 and NaN, from 0/1, −1/1 or words for true and false."""
-    is_gap = np.isnan(values)
+    """Return a label's column as 1, 0 and NaN, from 0/1, −1/1 or words for true and false."""
+    is_missing = np.isnan(values)
     if attribute.levels and all(word.lower() in TRUTH for word in attribute.levels):
         truth = np.array([TRUTH[word.lower()] for word in attribute.levels])
         positions = np.nan_to_num(values).astype(int)
-        return np.where(is_gap, np.nan, truth[positions])
+        return np.where(is_missing, np.nan, truth[positions])
     levels_are_flags = all(_FLAG.fullmatch(word) for word in attribute.levels)
-    found = {*values[~is_gap], *attribute.levels.values()}
+    found = {*values[~is_missing], *attribute.levels.values()}
     if not levels_are_flags or not (found <= {0, 1} or found <= {-1, 1}):
         raise ValueError(
             f"{path}: the label {attribute.name!r} is not binary: it has values other than 0 and 1."
@@ -469,7 +469,7 @@ def _as_flags(values: Array, attribute: Attribute, path: Path) -> Array:
 
 
 def read_label_list(path: Path) -> list[str]:
-    """The names in Mulan's XML file, however they are nested. Entities are never expanded."""
+    """Read the names in Mulan's XML file, however they are nested. Entities are never expanded."""
     names: list[str] = []
     open_tags: list[str] = []
 

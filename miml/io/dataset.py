@@ -10,9 +10,9 @@ import numpy as np
 from scipy import sparse
 
 from miml.io.errors import DENSE_CELLS
-from miml.utils.bags import count_examples, take
+from miml.utils.bags import count_examples, is_bags, issparse, take
 from miml.utils.groups import group_names
-from miml.utils.types import Array, Bags
+from miml.utils.types import Array, Bags, ExamplesLike
 from miml.utils.validation import check_bags, check_labels, holds_bags
 
 
@@ -82,13 +82,13 @@ class Dataset:
         if self.instance_labels is not None:
             self.instance_labels = list(self.instance_labels)
         n_labels = self.Y.shape[1]
-        n_features = self.X[0].shape[1] if isinstance(self.X, list) else self.X.shape[1]
+        n_features = self.X[0].shape[1] if is_bags(self.X) else self.X.shape[1]
         self.ids = _names("ids", self.ids, n_examples, prefix="")
         self.label_names = _names("label_names", self.label_names, n_labels, "label_")
         self.feature_names = _names("feature_names", self.feature_names, n_features, "feature_")
 
     def masked(self, labelled: float) -> Self:
-        """The data with NaN for the training labels that one of its ``masks`` hides.
+        """Hide, as NaN, the training labels that one of the ``masks`` hides.
 
         Parameters
         ----------
@@ -104,14 +104,14 @@ class Dataset:
         return replace(self, Y=Y, name=f"{self.name}, {labelled:.0%} labelled", masks={})
 
     def __repr__(self) -> str:
-        unit = "bags" if isinstance(self.X, list) else "rows"
+        unit = "bags" if is_bags(self.X) else "rows"
         sizes = f"{len(self.feature_names)} features, {len(self.label_names)} labels"
         return f"<Dataset {self.name!r}: {len(self.Y)} {unit}, {sizes}>"
 
 
-def _as_bags_or_rows(X: Any, stays_sparse: bool) -> Any:
-    """``X`` as a list of bags, or as float64 rows that are sparse only if they are many."""
-    if sparse.issparse(X):
+def _as_bags_or_rows(X: ExamplesLike, stays_sparse: bool) -> Any:
+    """Convert ``X`` to a list of bags, or to float64 rows that are sparse only if they are many."""
+    if issparse(X):
         X = sparse.csr_array(X, dtype=np.float64)
         return X if stays_sparse or math.prod(X.shape) > DENSE_CELLS else X.toarray()
     if holds_bags(X):
@@ -120,7 +120,7 @@ def _as_bags_or_rows(X: Any, stays_sparse: bool) -> Any:
 
 
 def _names(attribute: str, given: list[str], count: int, prefix: str) -> list[str]:
-    """``count`` names: those given or, if there are none, the prefix with 1, 2, … after it."""
+    """Return the ``given`` names or, if there are none, the prefix with 1, 2, … after it."""
     names = [str(name) for name in given]
     if not names:
         return [f"{prefix}{i + 1}" for i in range(count)]
@@ -129,23 +129,23 @@ def _names(attribute: str, given: list[str], count: int, prefix: str) -> list[st
     return names
 
 
-def into_bags(instances: Array, owners: Array) -> Bags:
-    """Gather rows into the bags 0, 1, … that ``owners`` names, keeping their order."""
-    n = np.int64(len(owners))
-    order = np.sort(owners * n + np.arange(n)) % n  # a stable argsort, several times faster
-    if sparse.issparse(instances):
+def into_bags(instances: Array, bag_index: Array) -> Bags:
+    """Gather rows into the bags 0, 1, … that ``bag_index`` names, keeping their order."""
+    n = np.int64(len(bag_index))
+    order = np.sort(bag_index * n + np.arange(n)) % n  # a stable argsort, several times faster
+    if issparse(instances):
         ordered = instances[order]
     else:
         ordered = np.ascontiguousarray(instances).take(order, axis=0)
-    ends = np.bincount(owners).cumsum().tolist()
+    ends = np.bincount(bag_index).cumsum().tolist()
     return [ordered[start:end] for start, end in pairwise([0, *ends])]
 
 
 def checksum(data: Dataset) -> str:
-    """A digest of the features and labels that is the same on every machine."""
+    """Hash the features and labels, with the same result on every machine."""
     arrays = [np.nan_to_num(data.Y, nan=-1)]
-    for X in data.X if isinstance(data.X, list) else [data.X]:
-        arrays += [X.data, X.indices, X.indptr] if sparse.issparse(X) else [X]
+    for X in data.X if is_bags(data.X) else [data.X]:
+        arrays += [X.data, X.indices, X.indptr] if issparse(X) else [X]
     digest = hashlib.sha256()
     for array in arrays:
         digest.update(f"{array.shape}".encode())
@@ -154,7 +154,7 @@ def checksum(data: Dataset) -> str:
 
 
 def subset(data: Dataset, rows: Array) -> Dataset:
-    """The examples at the positions ``rows``, without a makers' split."""
+    """Return the examples at the positions ``rows``, without a makers' split."""
     return replace(
         data,
         X=take(data.X, rows),

@@ -52,7 +52,7 @@ class TextSheet(Grid):
         self._find_header(header)
 
     def _column_numbers(self) -> list[str]:
-        """For a table without a header. A delimiter that ends every line starts no column."""
+        """Number the columns of a table without a header. A trailing delimiter starts none."""
         names = numbered(len(self._top.cells))
         other_ending = rb"(?m)[^%s\n]$" % re.escape(self._delimiter.encode())
         return names if re.search(other_ending, self._content) else [*names[:-1], ""]
@@ -61,7 +61,7 @@ class TextSheet(Grid):
         return self._split(self._delimiter, skip)
 
     def _split(self, delimiter: str, skip: int = 0) -> Iterator[Record]:
-        """Each record after the first ``skip`` lines."""
+        """Yield each record after the first ``skip`` lines, split at ``delimiter``."""
         lines = io.TextIOWrapper(io.BytesIO(self._content), "utf-8", newline="\n")
         reader = csv.reader(islice(lines, skip, None), delimiter=delimiter, skipinitialspace=True)
         line = skip + 1
@@ -77,7 +77,7 @@ class TextSheet(Grid):
         return _first_filled(self._split(delimiter))
 
     def _find_delimiter(self) -> str:
-        """The one that splits the most lines; or spaces, if only they split the rows evenly."""
+        """Choose the delimiter that splits most lines; or spaces, if only they split evenly."""
         if _HEADER_OF_R.match(self._content):
             return " "
         best = max(_DELIMITERS, key=self._delimiter_score)
@@ -88,7 +88,7 @@ class TextSheet(Grid):
         return best if is_beside_spaces else " "
 
     def _splits_evenly(self, delimiter: str) -> bool:
-        """Whether all rows but the first, which may be a title or short, have the same width."""
+        """Check that all rows but the first, which may be a title or short, have one width."""
         try:
             widths = [len(record.cells) for record in self._sample(delimiter)]
         except ValueError:
@@ -99,7 +99,7 @@ class TextSheet(Grid):
         return len(set(rows)) == 1 and rows[0] > 1
 
     def _delimiter_score(self, delimiter: str) -> tuple[int, bool]:
-        """How many of the first records it splits and, to break ties, whether it does so evenly."""
+        """Count the first records that a delimiter splits. Splitting evenly breaks ties."""
         try:
             sample = self._sample(delimiter)
         except ValueError:
@@ -121,7 +121,7 @@ class TextSheet(Grid):
         return frame
 
     def _decimal_mark(self, columns: list[int]) -> str | None:
-        """The decimal mark of these columns, or None if nothing shows it."""
+        """Return the decimal mark of these columns, or None if nothing shows it."""
         columns = columns[:_SAMPLE_COLUMNS]
         sample = [(line, cells[i]) for line, cells in self._first_records for i in columns]
         shows_a_mark = any("." in cell or "," in cell for _, cell in sample)
@@ -136,7 +136,7 @@ class TextSheet(Grid):
             raise ValueError(f"{self.name}, line {line}: {error}") from None
 
     def _cells_with_marks(self, columns: list[int]) -> Iterator[tuple[int, str]]:
-        """The line and text of each cell in ``columns`` that has a dot or comma between digits."""
+        """Yield the line and text of each cell that has a dot or comma between digits."""
         for line, cells in self._records():
             if len(cells) != self._width:
                 continue
@@ -162,7 +162,7 @@ class TextSheet(Grid):
         self._keep_only_rows(n_above, blank_lines=set(lines[is_blank].tolist()))
 
     def _refuse_swallowed_rows(self, skip: int) -> None:
-        """Text between tabs is seldom quoted, so a quotation mark in it can take in whole rows."""
+        """Refuse a stray quotation mark between tabs, which would take in whole rows."""
         for line, cells in self._records(skip):
             if any("\n" in cell and "\t" in cell for cell in cells):
                 raise ValueError(f"{self.name}, line {line}: a quote is not closed.")
@@ -171,7 +171,7 @@ class TextSheet(Grid):
         return set(self._lines_and_widths(skip)[1].tolist()) - {0}
 
     def _lines_and_widths(self, skip: int) -> tuple[Array, Array]:
-        """For each record after ``skip`` lines, its line and its number of cells: 0 if blank."""
+        """Find each record's line and number of cells (0 if blank), after ``skip`` lines."""
         if b'"' not in self._content and self._delimiter != " ":  # several times faster
             widths = _unquoted_widths(self._content, self._delimiter)[skip:]
             return np.arange(len(widths)) + skip + 1, widths
@@ -197,7 +197,7 @@ class TextSheet(Grid):
             self._offset = 0
 
     def _parse(self, text: list[int], numeric: list[int]) -> pd.DataFrame:
-        """The columns at these positions, which are also their names in the frame."""
+        """Parse the columns at these positions, which are also their names in the frame."""
         missing = [*MISSING, *(word.upper() for word in MISSING), "NaN"]
         columns = [*text, *numeric]
         source = io.BytesIO(self._content)
@@ -223,7 +223,7 @@ class TextSheet(Grid):
 
 
 def _unquoted_widths(content: bytes, delimiter: str) -> Array:
-    """The number of cells on each line of a text that has no quotes; 0 for a blank line."""
+    """Return the number of cells on each line of a text that has no quotes; 0 for a blank line."""
     blanks = f"{delimiter} \t\n".encode()
     widths = []
     start = 0

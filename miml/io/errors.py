@@ -34,7 +34,7 @@ def check_unpacked(unpacked: int, packed: int) -> None:
 
 
 def check_archive(archive: ZipFile, packed: int) -> None:
-    """As :func:`check_unpacked`, for a zip archive. No member yields more than its stated size."""
+    """Refuse a zip archive that unpacks too far. No member yields more than its stated size."""
     check_unpacked(sum(member.file_size for member in archive.infolist()), packed)
 
 
@@ -46,7 +46,7 @@ _spelling: ContextVar[Callable[[str], str]] = ContextVar("spelling", default=_as
 
 
 def option(name: str, value: str | None = None) -> str:
-    """The option ``name``, perhaps with a ``value``, as the reader of the message would type it."""
+    """Spell the option ``name``, perhaps with a ``value``, as the user would type it."""
     spelt = _spelling.get()(name)
     if value is None:
         return spelt
@@ -55,7 +55,7 @@ def option(name: str, value: str | None = None) -> str:
 
 @contextmanager
 def spelling_options(spell: Callable[[str], str]) -> Iterator[None]:
-    """Inside this block, ``option(name)`` returns ``spell(name)``."""
+    """Make ``option(name)`` return ``spell(name)`` inside this block."""
     token = _spelling.set(spell)
     try:
         yield

@@ -47,8 +47,8 @@ class Worksheet(Grid):
         rows = [self._rows[line - 1] for line in self.lines]
         typed = (row[i] for row in rows for i in numeric if isinstance(row[i], str))
         with_commas = [cell for cell in map(str, typed) if "," in cell]
-        telling = [cell for cell in with_commas if not AMBIGUOUS_NUMBER.fullmatch(cell)]
-        self.decimal = self.decimal or decimal_mark(telling)
+        unambiguous = [cell for cell in with_commas if not AMBIGUOUS_NUMBER.fullmatch(cell)]
+        self.decimal = self.decimal or decimal_mark(unambiguous)
         columns: dict[int, Any] = {i: [as_text(row[i]) for row in rows] for i in text}
         return pd.DataFrame(columns | {i: self._numbers([row[i] for row in rows]) for i in numeric})
 
@@ -70,7 +70,7 @@ class Worksheet(Grid):
 
 
 def read_worksheet(path: Path, title: str | None, decimal: str | None, header: bool) -> Worksheet:
-    """The sheet ``title``, or the only visible one that holds a table."""
+    """Read the sheet ``title``, or the only visible one that holds a table."""
     with (
         reading(path, "an xlsx workbook"),
         zipfile.ZipFile(path) as archive,
@@ -96,7 +96,7 @@ def _has_formulas(archive: zipfile.ZipFile) -> bool:
 
 
 def _read_sheets(path: Path, title: str | None, computed: bool) -> dict[str, Cells]:
-    """The rows of every visible sheet, with formulas or with their ``computed`` values.
+    """Read every visible sheet, with its formulas or with their ``computed`` values.
 
     With a ``title``, the other sheets are left empty.
     """
@@ -116,7 +116,7 @@ def _read_sheets(path: Path, title: str | None, computed: bool) -> dict[str, Cel
 
 
 def _choose_sheet(sheets: dict[str, Cells], path: Path, title: str | None) -> str:
-    """The title of the one sheet that holds a table."""
+    """Return the title of the one sheet that holds a table."""
     tables = [name for name, rows in sheets.items() if _is_table(rows)]
     tables = tables or [name for name, rows in sheets.items() if len(rows) > 1]  # of one column
     if len(tables) != 1:
@@ -127,14 +127,14 @@ def _choose_sheet(sheets: dict[str, Cells], path: Path, title: str | None) -> st
 
 
 def _is_table(rows: Cells) -> bool:
-    """Whether at least two rows reach beyond the first column."""
+    """Check whether at least two rows reach beyond the first column."""
     return sum(len(row) > 1 for row in rows) > 1
 
 
 def _refuse_uncomputed_formulas(
     values: Cells, formulas: Cells, awaits_computing: bool, name: str
 ) -> None:
-    """A formula that was never computed has no value or, as pandas writes it, 0."""
+    """Refuse a formula that was never computed: it has no value or, as pandas writes it, 0."""
     found = []
     for i, row in enumerate(formulas):
         for j, formula in enumerate(row):

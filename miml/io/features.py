@@ -9,8 +9,8 @@ import pandas as pd
 from scipy import sparse
 
 from miml.io.errors import MAX_CELLS, MAX_COLUMNS, check_size, option
-from miml.io.sheet import COLLECTIONS, Sheet, first_row, unified
-from miml.io.text import GAPS, MISSING, TRUTH, decimal_mark, list_content, to_number
+from miml.io.sheet import COLLECTIONS, Sheet, canonical_spellings, first_row
+from miml.io.text import MISSING, MISSING_WORDS, TRUTH, decimal_mark, list_content, to_number
 from miml.utils.types import Array
 
 ENTRY = re.compile(r"(.+)\[\d+\]")  # the name of one entry of a column of vectors
@@ -25,7 +25,7 @@ _WORD = rf"[{_UNSPACED}]|(?:[^\W{_UNSPACED}]|[\u0900-\u0963\u0970-\u0e7f]){{2,}}
 
 
 class Features(NamedTuple):
-    """A row for each of a sheet's, with NaN for gaps; and the codes of each nominal feature."""
+    """A row for each of a sheet's, with NaN where missing; and each nominal feature's codes."""
 
     X: Any
     names: list[str]
@@ -33,7 +33,7 @@ class Features(NamedTuple):
 
 
 def read_features(sheet: Sheet, columns: list[str], nominal: Collection[str]) -> Features:
-    """These columns as numbers. One of vectors gives a feature for each entry."""
+    """Convert these columns to numbers. A column of vectors gives a feature for each entry."""
     parts = []
     names = []
     categories = {}
@@ -56,13 +56,13 @@ def read_features(sheet: Sheet, columns: list[str], nominal: Collection[str]) ->
 
 
 def count_words(sheet: Sheet, column: str) -> Features:
-    """How often each word occurs in each cell, as a sparse matrix."""
+    """Count each word in each cell, as a sparse bag-of-words matrix."""
     from sklearn.feature_extraction.text import CountVectorizer  # slow to import
 
     codes, texts = sheet.texts(column)
     vectoriser = CountVectorizer(token_pattern=_WORD, dtype=np.float64)
     try:
-        counts = vectoriser.fit_transform("" if text in GAPS else text for text in texts)
+        counts = vectoriser.fit_transform("" if text in MISSING_WORDS else text for text in texts)
     except ValueError:
         raise ValueError(f"{sheet.name}: the column {column!r} holds no words.") from None
     check_size(f"{sheet.name}: the number of different words", counts.shape[1], MAX_COLUMNS)
@@ -72,17 +72,17 @@ def count_words(sheet: Sheet, column: str) -> Features:
 
 
 def _vectors(sheet: Sheet, column: str) -> Array | None:
-    """A row for each cell if the column holds vectors, as its first cell shows; or else None."""
+    """Parse a column of vectors, or return None if its first cell is no vector."""
     if sheet.frame[column].dtype.kind in "biuf":
         return None
     cells = sheet.frame[column].to_numpy(object)
-    first = next((cell for cell in cells if not _is_gap(cell)), None)
+    first = next((cell for cell in cells if not _is_missing(cell)), None)
     if not (isinstance(first, COLLECTIONS) or _spells_vector(first)):
         return None
     vectors = {
         row: _vector(cell, f"{sheet.where(row)}: {column!r}")
         for row, cell in enumerate(cells)
-        if not _is_gap(cell)
+        if not _is_missing(cell)
     }
     model = next(iter(vectors.values()))
     check_size(f"{sheet.name}: the entries of {column!r}", len(cells) * len(model), MAX_CELLS)
@@ -97,14 +97,14 @@ def _vectors(sheet: Sheet, column: str) -> Array | None:
     return X
 
 
-def _is_gap(cell: Any) -> bool:
+def _is_missing(cell: Any) -> bool:
     if isinstance(cell, str):
         return cell.strip().lower() in MISSING
     return not isinstance(cell, COLLECTIONS) and pd.isna(cell)
 
 
 def _spells_vector(cell: Any) -> bool:
-    """Whether a text starts a list of numbers. ``(12)`` may be an accountant's, or a category."""
+    """Check whether a text is a list of numbers. ``(12)`` may be a debt, or a category."""
     if not isinstance(cell, str):
         return False
     text = cell.strip()
@@ -140,7 +140,7 @@ def _vector(cell: Any, place: str) -> Array:
 
 
 def _feature(sheet: Sheet, column: str, nominal: bool) -> tuple[Array, dict[str, float] | None]:
-    """A column as numbers with NaN for gaps, and, if it is nominal, the code of each value."""
+    """Convert a column to numbers, with NaN for missing values. Also return any nominal codes."""
     cells = sheet.frame[column]
     if cells.dtype.kind in "biuf" and not nominal:
         dtype = np.float32 if cells.dtype == np.float32 else np.float64
@@ -150,14 +150,16 @@ def _feature(sheet: Sheet, column: str, nominal: bool) -> tuple[Array, dict[str,
     numbers = None if nominal else _numbers(sheet, column, codes, texts)
     if numbers is not None:
         return np.array(numbers)[codes], None
-    spelling = unified([text for text in texts if text not in GAPS], sheet, f"values of {column!r}")
+    spelling = canonical_spellings(
+        [text for text in texts if text not in MISSING_WORDS], sheet, f"values of {column!r}"
+    )
     levels = {text: float(i) for i, text in enumerate(sorted(set(spelling.values())))}
     values = [levels[spelling[text]] if text in spelling else np.nan for text in texts]
     return np.array(values)[codes], levels
 
 
 def _numbers(sheet: Sheet, column: str, codes: Array, texts: list[str]) -> list[float] | None:
-    """The number that each text spells, or None if the column holds only words."""
+    """Return the number that each text spells, or None if the column holds only words."""
     words = [text.lower() for text in texts]
     given = [word for word in words if word not in MISSING]
     if all(word in TRUTH and len(word) > 1 for word in given):  # T and F may be categories

@@ -23,7 +23,7 @@ from miml.io.errors import (
     option,
     reading,
 )
-from miml.io.sheet import fold, listing
+from miml.io.sheet import fold, quoted_list
 from miml.io.text import clean, plain_name
 from miml.utils.types import Bags
 
@@ -54,7 +54,7 @@ def refuse_pickle(path: Path) -> None:
 
 
 def bag_files(folder: Path, others: Collection[Path]) -> dict[str, Path]:
-    """The files by id, in order. They are all arrays or all tables; ``others`` are left out."""
+    """List the files by id, in order, without ``others``. They are all arrays or all tables."""
     paths = list(islice(folder.iterdir(), MAX_FILES + 1))
     check_size(f"{folder}: the number of files", len(paths), MAX_FILES)
     paths.sort(key=_by_number)
@@ -74,20 +74,20 @@ def bag_files(folder: Path, others: Collection[Path]) -> dict[str, Path]:
         refuse_pickle(path)
     names = [f"{path.name}/" if path.is_dir() else path.name for path in unused]
     if not files:
-        found = f" It has {listing(names)}." if names else ""
+        found = f" It has {quoted_list(names)}." if names else ""
         raise ValueError(f"{folder} has no file that ends in {', '.join(ARRAYS + TABLES)}.{found}")
     if unused:
-        warnings.warn(f"{folder}: {listing(names)} is not read as a bag.", stacklevel=2)
+        warnings.warn(f"{folder}: {quoted_list(names)} is not read as a bag.", stacklevel=2)
     return files
 
 
 def _by_number(path: Path) -> tuple[str, str]:
-    """A key that puts 2 before 10."""
+    """Return a key that puts 2 before 10."""
     return re.sub(r"\d+", lambda digits: digits[0].zfill(20), path.name), path.name
 
 
 def read_arrays(files: dict[str, Path], variable: str | None) -> Dataset:
-    """Unlabelled bags or, if each file holds one vector, rows. They may be larger than memory."""
+    """Read unlabelled bags, which may be larger than memory; or rows, if each has one vector."""
     _allow_open_files(len(files))
     bags: Bags = []
     spilled = {}  # by a bag's position: where it starts in the file, its type and its shape
@@ -119,7 +119,7 @@ def read_arrays(files: dict[str, Path], variable: str | None) -> Dataset:
 
 
 def _allow_open_files(count: int) -> None:
-    """Each mapped file stays open, and Linux allows only 1,024 unless a process asks for more."""
+    """Raise the limit on open files, often 1,024, as each memory-mapped file stays open."""
     import psutil
 
     with suppress(AttributeError, OSError, ValueError, psutil.Error):
@@ -130,7 +130,7 @@ def _allow_open_files(count: int) -> None:
 
 
 def read_bag(path: Path, variable: str | None) -> Any:
-    """The ``(instances, features)`` array of a file. ``variable`` names it among several."""
+    """Read a file's ``(instances, features)`` array. ``variable`` names it among several."""
     suffix = path.suffix.lower()
     bag: Any
     with reading(path, "a bag"):
@@ -184,7 +184,7 @@ def _from_hdf5(path: Path, variable: str | None) -> Any:
 
 
 def _choose(shapes: Mapping[str, str], variable: str | None) -> str:
-    """The name of the array of features: the one asked for, a usual one, or the only one."""
+    """Return the name of the array of features: the one asked for, a usual one, or the only one."""
     wanted = [fold(variable)] if variable else _FEATURES
     found = [name for usual in wanted for name in shapes if fold(name) == usual]
     if not found and not variable and len(shapes) == 1:

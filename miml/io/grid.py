@@ -10,7 +10,7 @@ import pandas as pd
 
 from miml.io.errors import MAX_COLUMNS, check_size, option
 from miml.io.sheet import ROW_NAME, Sheet, index_columns, numbered
-from miml.io.text import GAPS, clean, to_number
+from miml.io.text import MISSING_WORDS, clean, to_number
 
 _DIGITS = re.compile(r"\d+")
 
@@ -18,7 +18,7 @@ _SAMPLE_RECORDS = 200  # from which the layout is judged
 
 
 def lacks_index(header: list[str], rows: list[list[str]], is_comma: bool) -> bool:
-    """Whether the header is one cell short because the rows start with a name, as R writes them.
+    """Check whether the header is a cell short because rows start with a name, as in R.
 
     With commas, a forgotten last name is as likely, so only numbered rows count.
     """
@@ -29,7 +29,7 @@ def lacks_index(header: list[str], rows: list[list[str]], is_comma: bool) -> boo
 
 
 def has_an_id(first_line: list[str], below: list[str], ids: Collection[str]) -> bool:
-    """Whether a first line has one of the ``ids``, or starts like the cells ``below`` it."""
+    """Check whether a first line has one of the ``ids``, or starts like the cells ``below`` it."""
     first, *others = first_line
     if first in ids or any(cell in ids and not cell.isdecimal() for cell in others):
         return True
@@ -38,7 +38,7 @@ def has_an_id(first_line: list[str], below: list[str], ids: Collection[str]) -> 
 
 
 def _number(cell: str) -> float | None:
-    """The number that ``cell`` spells with either decimal mark, or None."""
+    """Return the number that ``cell`` spells with either decimal mark, or None."""
     with_point = to_number(cell, ".")
     return to_number(cell, ",") if with_point is None else with_point
 
@@ -48,14 +48,14 @@ def _is_number(cell: str) -> bool:
 
 
 def _count_filled(cells: list[str]) -> int:
-    """The number of cells that are not empty. A header's nameless first cell counts as filled."""
+    """Count the cells that are not empty. A header's nameless first cell counts as filled."""
     if len(cells) > 1 and all(cells[1:]):
         return len(cells)
     return sum(1 for cell in cells if cell)
 
 
 def find_header(rows: list[list[str]]) -> int:
-    """The first row about as full as those below it, unless a fuller one of words follows."""
+    """Find the first row about as full as those below it, unless a fuller one of words follows."""
     filled = [_count_filled(cells) for cells in rows]
     fewest = min(2, max(filled))  # a single cell is a title, unless the table has one column
     for i, cells in enumerate(rows[:-1]):
@@ -70,7 +70,7 @@ def find_header(rows: list[list[str]]) -> int:
 
 
 def looks_like_data(header: list[str], below: list[str]) -> bool:
-    """Whether ``header`` has numbers just where the next row has, and they cannot be names.
+    """Check whether ``header`` has numbers just where the next row has, that cannot be names.
 
     Numbers can name columns, as 0, 1, 2 or wavelengths do, but then they rise.
     """
@@ -134,7 +134,7 @@ class Grid(Sheet):
         return numbered(len(self._top.cells))
 
     def _header_cells(self) -> list[str]:
-        """The header, with an empty name for a column at either end that it leaves out."""
+        """Return the header, with an empty name for a column at either end that it leaves out."""
         cells = [" ".join(cell.splitlines()) for cell in self._top.cells]
         rows = [record.cells for record in self._first_records]
         if lacks_index(cells, rows, is_comma=self._has_commas):
@@ -148,7 +148,7 @@ class Grid(Sheet):
         return [*cells, ""] if rows_end_in_delimiter else cells
 
     def as_label_file(self, ids: Collection[str]) -> Sheet:
-        """A first line that has an id is no header. Ragged lines become lists of labels."""
+        """Lay the table out as a label file: an id is no header, and ragged lines are lists."""
         below = [record.cells[0] for record in self._first_records]
         if self._has_header and has_an_id(self._first_cells, below, ids):
             self._find_header(False)
@@ -168,7 +168,7 @@ class Grid(Sheet):
         lists = [[cell for cell in map(clean, cells[1:]) if cell] for _, cells in records]
         if max(map(len, lists)) < 2:
             return self
-        cells = [own[0] if len(own) == 1 and own[0] in GAPS else own for own in lists]
+        cells = [own[0] if len(own) == 1 and own[0] in MISSING_WORDS else own for own in lists]
         names = self.header if self._has_header else numbered(2)
         frame = pd.DataFrame(zip((r.cells[0] for r in records), cells, strict=True), columns=names)
         return Sheet(frame, self.name, lines=[record.line for record in records])

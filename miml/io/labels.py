@@ -7,10 +7,10 @@ from collections import Counter
 import numpy as np
 
 from miml.io.errors import MAX_CELLS, check_size, option
-from miml.io.sheet import Sheet, first_row, listing, unified
+from miml.io.sheet import Sheet, canonical_spellings, first_row, quoted_list
 from miml.io.text import (
-    GAPS,
     MISSING,
+    MISSING_WORDS,
     TRUTH,
     clean,
     is_surely_list,
@@ -55,7 +55,7 @@ def read_labels(
 
 
 def _from_flags(sheet: Sheet, columns: list[str]) -> Array:
-    """The label matrix of a sheet that has a column for each label."""
+    """Return the label matrix of a sheet that has a column for each label."""
     Y = np.empty((len(sheet.lines), len(columns)), np.float16)
     row_with: dict[int, int] = {}  # for 0 and for −1, a row that writes "absent" that way
     for j, column in enumerate(columns):
@@ -66,8 +66,8 @@ def _from_flags(sheet: Sheet, columns: list[str]) -> Array:
             raise ValueError(
                 f"{sheet.where(first_row(codes, code))}: {texts[code]!r} in the label column "
                 f"{column!r} is not 0/1, yes/no, true/false or empty. Write 1 or 0 there, or "
-                f"choose among {listing(columns)} in {option('label_columns')}; lists must stand "
-                "alone."
+                f"choose among {quoted_list(columns)} in {option('label_columns')}; lists must "
+                "stand alone."
             )
         for absent in (0, -1):
             if absent in flags:
@@ -82,7 +82,7 @@ def _from_flags(sheet: Sheet, columns: list[str]) -> Array:
 
 
 def holds_lists(texts: list[str]) -> bool:
-    """Whether a lone label column names labels, and does not flag one label with 0 and 1."""
+    """Check whether a lone label column names labels, as opposed to flagging one with 0 and 1."""
     letters = {text.lower() for text in texts if len(text) == 1 and text.isalpha()}
     are_truth_values = letters <= {"t", "f"} or letters <= {"y", "n"}
     if len(letters) > 1 and not are_truth_values:
@@ -97,7 +97,7 @@ def holds_lists(texts: list[str]) -> bool:
 
 
 def _texts(sheet: Sheet, column: str) -> tuple[Array, list[str]]:
-    """As ``sheet.texts``, but much faster for plain flags, of which there can be many columns."""
+    """Do as ``sheet.texts``, but much faster for plain flags, which may fill many columns."""
     cells = sheet.frame[column]
     if cells.dtype.kind in "biuf":
         values = cells.to_numpy(float, na_value=np.nan)
@@ -118,7 +118,7 @@ class AmbiguousList(ValueError):
 
 
 def flag(text: str) -> float | None:
-    """1, 0 or −1 if ``text`` spells one of them or a truth value; NaN for a gap; otherwise None."""
+    """Parse a flag or truth value as 1, 0 or −1; NaN if it is missing; otherwise None."""
     word = text.lower()
     if word in MISSING:
         return np.nan
@@ -131,7 +131,7 @@ def flag(text: str) -> float | None:
 def from_lists(
     sheet: Sheet, codes: Array, texts: list[str], separator: str | None
 ) -> tuple[Array, list[str]]:
-    """A label matrix with a row for each of ``texts``, and the names of its columns."""
+    """Parse lists of labels into a matrix with a row for each of ``texts``, and its names."""
     are_literals = _are_literals(texts)
     is_guessed = not (separator or are_literals)
     if not separator:
@@ -143,9 +143,9 @@ def from_lists(
     else:
         lists = [_split(text, separator) for text in texts]
     uses = Counter(name for own in lists for name in set(own))
-    # "NA" alone is a gap, unless another cell lists it as a label.
-    is_gap = [text in GAPS and uses[text] < 2 for text in texts]
-    known = {code: own for code, own in enumerate(lists) if not is_gap[code]}
+    # "NA" alone is a missing value, unless another cell lists it as a label.
+    is_missing = [text in MISSING_WORDS and uses[text] < 2 for text in texts]
+    known = {code: own for code, own in enumerate(lists) if not is_missing[code]}
 
     vectors = _flag_vectors(sheet, codes, known if separator or are_literals else _words(known))
     if vectors:
@@ -154,7 +154,9 @@ def from_lists(
         return Y.clip(min=0), [f"label_{number + 1}" for number in range(width)]
 
     label_sets = {code: set(own) - {"", NO_LABEL} for code, own in known.items()}
-    spelling = unified((name for own in label_sets.values() for name in own), sheet, "labels")
+    spelling = canonical_spellings(
+        (name for own in label_sets.values() for name in own), sheet, "labels"
+    )
     label_sets = {code: {spelling[name] for name in own} for code, own in label_sets.items()}
     names = sorted(set(spelling.values()))
     if are_literals or (is_guessed and separator and all(map(_SCORE.fullmatch, names))):
@@ -172,15 +174,15 @@ def from_lists(
     check_size(f"{sheet.name}: label lists × labels", len(texts) * len(names), MAX_CELLS)
     column_of = {name: j for j, name in enumerate(names)}
     Y = np.zeros((len(texts), len(names)), np.float16)
-    Y[is_gap] = np.nan
+    Y[is_missing] = np.nan
     for code, label_set in label_sets.items():
         Y[code, [column_of[name] for name in label_set]] = 1
     return Y, names
 
 
 def _are_literals(texts: list[str]) -> bool:
-    """Whether the cells are lists in brackets. R writes a list of one without them."""
-    given = [text for text in texts if text not in GAPS]
+    """Check whether the cells are lists in brackets. R writes a list of one without them."""
+    given = [text for text in texts if text not in MISSING_WORDS]
     all_in_brackets = all(list_content(text) is not None for text in given)
     return all_in_brackets or any(map(is_surely_list, given))
 
@@ -210,7 +212,7 @@ def _words(lists: dict[int, list[str]]) -> dict[int, list[str]]:
 def _flag_vectors(
     sheet: Sheet, codes: Array, lists: dict[int, list[str]]
 ) -> dict[int, list[float]]:
-    """The lists as numbers if they flag each label in turn, as ``[1, 0, 1]`` does; or else empty.
+    """Parse lists that flag each label in turn, as ``[1, 0, 1]`` does. Empty if they do not.
 
     Lists of the labels 0 and 1 never repeat one, and are not all equally long.
     """
@@ -287,7 +289,7 @@ def _refuse_broken_labels(
 
 
 def _is_balanced(text: str) -> bool:
-    """An apostrophe may stand alone, unless it comes first."""
+    """Check that brackets and quotes pair up. An apostrophe may stand alone, unless it is first."""
     pairs_match = all(text.count(left) == text.count(right) for left, right in _BRACKETS.items())
     is_open = text[:1] in ("'", '"') and text.count(text[0]) % 2 == 1
     return pairs_match and not is_open

@@ -12,11 +12,11 @@ from scipy.special import gammaln
 from miml.io.dataset import Dataset
 from miml.io.errors import option
 from miml.io.features import ENTRY
-from miml.io.sheet import listing
-from miml.utils.bags import dense, is_labelled, sizes_of, take
+from miml.io.sheet import quoted_list
+from miml.utils.bags import dense, is_bags, is_labelled, sizes_of, take
 from miml.utils.batching import sample
 from miml.utils.groups import check_groups, fingerprints
-from miml.utils.types import Array
+from miml.utils.types import Array, Labels
 
 _MIN_EXAMPLES = 8
 _MAX_EXAMPLES = 20_000  # the first are looked at
@@ -40,8 +40,8 @@ def refuse_leaks(data: Dataset, place: str, nominal: Collection[str]) -> None:
     """Raise ValueError for a feature that could leak. The user has vouched for the ``nominal``."""
     if is_labelled(data.Y).sum() < _MIN_EXAMPLES or "text_column" in data.reading:
         return
-    first = data.X[0] if isinstance(data.X, list) else data.X
-    if isinstance(data.X, list) and sparse.issparse(first):
+    first = data.X[0] if is_bags(data.X) else data.X
+    if is_bags(data.X) and sparse.issparse(first):
         return
     found = _identifier(data, nominal)
     if not (found or _holds_word_counts(first)):  # a word may well decide a label
@@ -68,7 +68,7 @@ def _identifier(data: Dataset, nominal: Collection[str]) -> str | None:
         if name in edges and name not in nominal and not ENTRY.fullmatch(name)
     ]
     examples = data.X[:_MAX_EXAMPLES]
-    if isinstance(examples, list):
+    if is_bags(examples):
         n_rows = sizes_of(data.X).sum()
         first, last = (np.array([bag[row, columns] for bag in examples]) for row in (0, -1))
     else:
@@ -103,7 +103,7 @@ def _identifier(data: Dataset, nominal: Collection[str]) -> str | None:
 
 
 def _one_to_a_group(values: Array, groups: Array | None, rows: Array) -> Array:
-    """Those of the ``rows`` that have a value; of a group's rows with one value, only the first."""
+    """Keep the ``rows`` that have a value; of a group's rows with one value, only the first."""
     rows = rows[~np.isnan(values[rows])]
     if groups is None:
         return rows
@@ -111,7 +111,7 @@ def _one_to_a_group(values: Array, groups: Array | None, rows: Array) -> Array:
 
 
 def _counts_examples(values: Array, classes: Array) -> bool:
-    """Whether numbers are a running number or a date, even in a file that has been shuffled."""
+    """Check for a running number or a date, even in a file that has been shuffled."""
     distinct = np.unique(values)
     if len(values) < _MIN_ORDERED or len(distinct) < _MIN_LEVELS:
         return False
@@ -128,12 +128,12 @@ def _counts_examples(values: Array, classes: Array) -> bool:
 
 
 def _is_crowded(gaps: Array) -> bool:
-    """Whether many values are one step apart. Among measurements, few are."""
+    """Check whether many values are one step apart. Among measurements, few are."""
     return bool((gaps == gaps.min()).mean() > 0.1 and (gaps % gaps.min() == 0).all())
 
 
 def _is_sorted(values: Array) -> bool:
-    """Whether the values rise or fall with their position, but for a few."""
+    """Check whether the values rise or fall with their position, but for a few."""
     ranks = np.searchsorted(np.sort(values), values)
     return bool(abs(np.corrcoef(ranks, np.arange(len(values)))[0, 1]) > 0.98)
 
@@ -143,7 +143,7 @@ def _has_offset(distinct: Array) -> bool:
 
 
 def _are_sorted(classes: Array) -> bool:
-    """Whether the labels change far less often than they would in a random order."""
+    """Check whether the labels change far less often than they would in a random order."""
     known = classes[classes >= 0]
     if len(known) < _MIN_ORDERED:
         return False
@@ -151,12 +151,12 @@ def _are_sorted(classes: Array) -> bool:
 
 
 def _impurity(classes: Array) -> float:
-    """Gini's: the probability that two examples differ in their labels."""
+    """Compute the Gini impurity: the probability that two examples differ in their labels."""
     return float(1 - np.square(np.bincount(classes) / len(classes)).sum())
 
 
 def _marks_groups(values: Array, classes: Array, is_nominal: bool) -> bool:
-    """Whether the examples that share a value look like those of one patient."""
+    """Check whether the examples that share a value look like those of one patient."""
     distinct, codes, sizes = np.unique(values, return_inverse=True, return_counts=True)
     n, n_levels = len(values), len(distinct)
     if n_levels <= 4 or n_levels > _MOSTLY * n or sizes.max() > n / 2:
@@ -176,7 +176,7 @@ def _marks_groups(values: Array, classes: Array, is_nominal: bool) -> bool:
 
 
 def _effect_on_labels(codes: Array, classes: Array) -> tuple[bool, bool]:
-    """Whether a value all but decides the labels; and whether neighbouring values disagree.
+    """Test whether a value all but decides the labels, and whether neighbouring values disagree.
 
     Neighbouring ages have much the same labels, but neighbouring patient numbers do not.
     """
@@ -199,7 +199,7 @@ def _effect_on_labels(codes: Array, classes: Array) -> tuple[bool, bool]:
 def _copy_of_labels(data: Dataset, nominal: Collection[str]) -> str | None:
     """Describe features that spell out a label or the classes. A bag's greatest value counts."""
     labelled = np.flatnonzero(is_labelled(data.Y))
-    has_bags = isinstance(data.X, list)
+    has_bags = is_bags(data.X)
     cells_each = len(data.feature_names) * (sizes_of(data.X).mean() if has_bags else 1)
     n_compared = np.clip(_MAX_CELLS_COMPARED // cells_each, 30, _MAX_COMPARED)
     rows = labelled[sample(len(labelled), int(n_compared), random_state=0)]
@@ -220,15 +220,15 @@ def _copy_of_labels(data: Dataset, nominal: Collection[str]) -> str | None:
     found = {j: label for j, label in found.items() if data.feature_names[j] not in nominal}
     if not found:
         return None
-    names = listing([data.feature_names[j] for j in found])
+    names = quoted_list([data.feature_names[j] for j in found])
     return (
         f"the feature {names} says exactly the same as {next(iter(found.values()))}. If it is a "
         f"copy, name it in {option('ignore_columns')}."
     )
 
 
-def _equal_columns(flags: Array, Y: Array) -> Array:
-    """Pairs of a column of ``flags`` and of ``Y`` that always agree or disagree, beyond luck."""
+def _equal_columns(flags: Array, Y: Labels) -> Array:
+    """Find the columns of ``flags`` and of ``Y`` that always agree or disagree, beyond luck."""
     signs = np.nan_to_num(2 * Y - 1)
     n_present, n_absent = (Y == 1).sum(axis=0), (Y == 0).sum(axis=0)
     n_known = n_present + n_absent

@@ -28,14 +28,14 @@ _FEATURE_NAME = re.compile(r"feature_(\d{1,7})")
 
 
 def is_libsvm(head: bytes) -> bool:
-    """Whether one of the first lines is such a row, and all before it could be LIBSVM too."""
+    """Check for a row of LIBSVM's among the first lines, with nothing else before it."""
     head = _COMMENT.sub(b"", head)
     row = _ROW.search(head)
     return bool(row and _ROWS_WITHOUT_FEATURES.fullmatch(head[: row.start()]))
 
 
 def read_libsvm(content: bytes, path: Path, features: list[str] | None = None) -> Dataset:
-    """A data set whose features and labels are named by their numbers.
+    """Read a data set whose features and labels are named by their numbers.
 
     ``features`` chooses columns by such names; one that the file never mentions is zero.
     """
@@ -83,7 +83,7 @@ def read_libsvm(content: bytes, path: Path, features: list[str] | None = None) -
 
 
 def _parse_row(fields: list[str]) -> tuple[list[int], dict[int, float]]:
-    """The labels, and the values by index. Raises ValueError if the fields are no such row."""
+    """Parse the labels, and the values by index. Raises ValueError for any other line."""
     labels = []
     if ":" not in fields[0]:
         labels = [int(_POINT_ZERO.sub("", label)) for label in fields[0].split(",") if label]
@@ -99,7 +99,7 @@ def _parse_row(fields: list[str]) -> tuple[list[int], dict[int, float]]:
 
 
 def _numbering(used: set[int], stated: int | None, what: str) -> list[int]:
-    """All numbers of labels or features, from 0 or from 1. One that no row has still counts."""
+    """List all numbers of labels or features, from 0 or 1. One that no row has still counts."""
     if used and min(used) < 0:
         return sorted(used)
     last = max(used, default=0)
@@ -113,7 +113,7 @@ def _numbering(used: set[int], stated: int | None, what: str) -> list[int]:
 
 
 def _label_matrix(label_lists: list[list[int]], numbers: list[int], path: Path) -> Array:
-    """The 0/1 matrix, with a column for each of ``numbers``."""
+    """Return the 0/1 matrix, with a column for each of ``numbers``."""
     check_size(f"{path}: rows × labels", len(label_lists) * len(numbers), MAX_CELLS)
     column_of = {number: j for j, number in enumerate(numbers)}
     Y = np.zeros((len(label_lists), len(numbers)))
@@ -123,6 +123,6 @@ def _label_matrix(label_lists: list[list[int]], numbers: list[int], path: Path) 
 
 
 def _feature_indices(names: list[str]) -> list[int]:
-    """The indices that names such as ``feature_7`` stand for. Other names are passed over."""
+    """Parse the indices of names such as ``feature_7``. Other names are passed over."""
     matches = map(_FEATURE_NAME.fullmatch, names)
     return [int(match[1]) for match in matches if match]

@@ -22,8 +22,8 @@ from miml.io.errors import (
     reading,
 )
 from miml.io.options import Options
-from miml.io.sheet import listing
-from miml.utils.types import Array
+from miml.io.sheet import quoted_list
+from miml.utils.types import Array, Labels
 from miml.utils.validation import check_labels
 
 Scope = dict[str, Any]  # the variables, or a struct's fields, that have not been used yet
@@ -31,12 +31,12 @@ Scope = dict[str, Any]  # the variables, or a struct's fields, that have not bee
 # Variables by role, in order of preference. Case and underscores are ignored.
 _EXAMPLES = ("bags", "bag", "data", "X", "features", "feature", "instances")
 _LABELS = ("targets", "target", "YB", "Y", "labels", "label", "bag_labels")
-_OWNERS = ("XtB", "bag_ids", "bag_id")  # the bag of each row of a matrix of instances
+_BAG_INDEX = ("XtB", "bag_ids", "bag_id")  # the bag of each row of a matrix of instances
 _INSTANCE_LABELS = ("YR", "y", "instance_labels")
 _LABEL_NAMES = ("class_name", "class_names", "label_names")
 _PARTS = ("train", "test", "val", "valid", "validation", "dev", "tr", "te", "t")
-_MOST_CELLS_NAMED = 8  # a cell array of so few may hold views or parts, and not bags
-_MOST_LISTED = 30
+_MAX_CELLS_NAMED = 8  # a cell array of so few may hold views or parts, and not bags
+_MAX_LISTED = 30
 
 
 _VERSION_4, _VERSION_7_3 = 0, 2  # as SciPy numbers them
@@ -47,7 +47,7 @@ _CHUNK_BYTES = 2**14
 
 
 def read_matlab(path: Path, options: Options | None = None) -> Dataset:
-    """Examples and labels, whole or as ``train_…`` and then ``test_…``, perhaps in one struct."""
+    """Read examples and labels, whole or as ``train_…`` and ``test_…``, perhaps in a struct."""
     options = options or Options()
     variables = load_variables(path)
     named = dict(_by_address(variables))
@@ -65,7 +65,7 @@ def read_matlab(path: Path, options: Options | None = None) -> Dataset:
         raise ValueError(f"expected examples in one of {', '.join(_EXAMPLES)}.")
     except (ValueError, TypeError, AttributeError) as error:
         found = [f"{name} ({_shape(value)})" for name, value in named.items()]
-        listed = ", ".join(found[:_MOST_LISTED]) or "no variable"
+        listed = ", ".join(found[:_MAX_LISTED]) or "no variable"
         raise ValueError(
             f"{path}: {error} It has {listed}. Name those to use "
             f"in {option('data_variable')} and {option('label_variable')}."
@@ -73,14 +73,14 @@ def read_matlab(path: Path, options: Options | None = None) -> Dataset:
 
 
 def _by_address(scope: Scope, prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """All that a caller can name, as MATLAB would: ``X``, ``set.X`` and ``view{2}``."""
+    """Yield all that a caller can name, as MATLAB would: ``X``, ``set.X`` and ``view{2}``."""
     for name, value in scope.items():
         if isinstance(value, dict):
             yield from _by_address(value, f"{prefix}{name}.")
             continue
         yield prefix + name, value
         cells = _flat(value)
-        if isinstance(value, list) and len(cells) <= _MOST_CELLS_NAMED:
+        if isinstance(value, list) and len(cells) <= _MAX_CELLS_NAMED:
             for number, cell in enumerate(cells, start=1):
                 if not isinstance(cell, str):
                     yield f"{prefix}{name}{{{number}}}", cell
@@ -125,7 +125,7 @@ def _fold(name: str) -> str:
 
 
 def _parts(scope: Scope, named: Scope, options: Options) -> list[Dataset]:
-    """The whole data set, or else its parts in turn; empty if there are no examples."""
+    """Return the whole data set, or else its parts in turn; empty if there are no examples."""
     examples = _named(options.data_variable, named) or _usual_examples(scope)
     labels = list(_named(options.label_variable, named).values())
     if examples and labels and len(labels) != len(examples):
@@ -151,7 +151,7 @@ def _named(names: Any, named: Scope) -> Scope:
 
 
 def _usual_examples(scope: Scope) -> Scope:
-    """The variables of examples under their usual names, by the part that they are."""
+    """Return the variables of examples under their usual names, by the part that they are."""
     for part_names in (("",), ("train", "test")):
         _unpack_pairs(scope, part_names)
         found = {part: _take(scope, _EXAMPLES, part) for part in part_names}
@@ -168,7 +168,7 @@ def _unpack_pairs(scope: Scope, part_names: tuple[str, ...]) -> None:
 
 
 def _refuse_unnamed_labels(scope: Scope, n_examples: int, examples: Scope) -> None:
-    """Examples must not pass for unlabelled beside flags or classes that would fit them."""
+    """Refuse to leave examples unlabelled beside a matrix of flags that would fit them."""
     for name, value in scope.items():
         if name not in examples and n_examples in getattr(value, "shape", ()):
             entries = value.data if sparse.issparse(value) else value
@@ -182,7 +182,7 @@ def _warn_of_unused_parts(scope: Scope, path: Path) -> None:
     unused = [name for name in scope if _fold(name) in usual]
     if unused:
         warnings.warn(
-            f"{path}: {listing(unused)} is not read. To add it, name all parts in "
+            f"{path}: {quoted_list(unused)} is not read. To add it, name all parts in "
             f"{option('data_variable')} and {option('label_variable')}.",
             stacklevel=2,
         )
@@ -201,7 +201,7 @@ def _label_names(scope: Scope, path: Path) -> list[Any]:
 
 
 def _read_part(X: Any, Y: Any, scope: Scope, part: str) -> Dataset:
-    owners = _take(scope, _OWNERS, part)
+    bag_index = _take(scope, _BAG_INDEX, part)
     instance_flags = _take(scope, _INSTANCE_LABELS, part)
 
     if Y is None and isinstance(X, list) and len(X) > 1 and len(X[0]) == 2:  # {bag, its labels}
@@ -213,18 +213,18 @@ def _read_part(X: Any, Y: Any, scope: Scope, part: str) -> Dataset:
         X = _bags_from_cells(X)
     elif sparse.issparse(X):
         X.check_format()
-    if owners is not None:
-        _, owners = np.unique(_dense(owners).ravel(), return_inverse=True)
-        if len(owners) != X.shape[0]:
-            raise ValueError(f"there are {X.shape[0]} instances, but {len(owners)} bag numbers.")
-        X = into_bags(_dense(X), owners)
+    if bag_index is not None:
+        _, bag_index = np.unique(_dense(bag_index).ravel(), return_inverse=True)
+        if len(bag_index) != X.shape[0]:
+            raise ValueError(f"there are {X.shape[0]} instances, but {len(bag_index)} bag numbers.")
+        X = into_bags(_dense(X), bag_index)
 
     n_examples = len(X) if isinstance(X, list) else X.shape[0]
     if Y is None:
         return Dataset(X, np.empty((n_examples, 0)))
     X, Y = _with_examples_in_rows(X, _dense(Y), n_examples)
     Y = check_labels(Y, name="The label matrix")
-    return Dataset(X, Y, instance_labels=_instance_labels(instance_flags, owners, X, Y.shape[1]))
+    return Dataset(X, Y, instance_labels=_instance_labels(instance_flags, bag_index, X, Y.shape[1]))
 
 
 def _bags_from_cells(cells: list[Any]) -> list[Array]:
@@ -235,8 +235,8 @@ def _bags_from_cells(cells: list[Any]) -> list[Array]:
     return [bag.T for bag in bags] if instances_in_columns else bags
 
 
-def _with_examples_in_rows(X: Any, Y: Array, n: int) -> tuple[Any, Array]:
-    """``X`` and ``Y``, each transposed if need be. ``n`` is the length of ``X`` as it is."""
+def _with_examples_in_rows(X: Any, Y: Labels, n: int) -> tuple[Any, Array]:
+    """Transpose ``X`` and ``Y`` as needed. ``n`` is the length of ``X`` as it is."""
     if n not in Y.shape and not isinstance(X, list) and X.shape[1] in Y.shape:
         X = X.T
         n = X.shape[0]
@@ -248,14 +248,14 @@ def _with_examples_in_rows(X: Any, Y: Array, n: int) -> tuple[Any, Array]:
     return X, (Y if len(Y) == n else Y.T)
 
 
-def _instance_labels(flags: Any, owners: Any, X: Any, n_labels: int) -> list[Array] | None:
-    """Each instance's label, or −1; None unless ``flags`` has a row of flags for each instance."""
+def _instance_labels(flags: Any, bag_index: Any, X: Any, n_labels: int) -> list[Array] | None:
+    """Find each instance's label, or −1. None unless ``flags`` has a row for each instance."""
     if flags is None or isinstance(flags, Unreadable) or not isinstance(X, list):
         return None
     if isinstance(flags, list):
         by_bag = [_dense(cell) for cell in _flat(flags)]
-    elif owners is not None:
-        by_bag = into_bags(flags, owners)
+    elif bag_index is not None:
+        by_bag = into_bags(flags, bag_index)
     else:
         return None
     if [rows.shape for rows in by_bag] != [(len(bag), n_labels) for bag in X]:
@@ -264,7 +264,7 @@ def _instance_labels(flags: Any, owners: Any, X: Any, n_labels: int) -> list[Arr
 
 
 def _join(parts: list[Dataset], label_names: list[Any]) -> Dataset:
-    """The examples of all parts in turn. In a part without labels, they are unknown."""
+    """Concatenate the parts. In a part without labels, they are unknown."""
     n_labels = max(part.Y.shape[1] for part in parts)
     Y = np.vstack(
         [part.Y if part.Y.size else np.full((len(part.Y), n_labels), np.nan) for part in parts]
@@ -282,7 +282,7 @@ def _join(parts: list[Dataset], label_names: list[Any]) -> Dataset:
 
 
 def _flat(cells: Any) -> list[Any]:
-    """The cells of a cell array in one list. Anything else counts as a single cell."""
+    """Return the cells of a cell array in one list. Anything else counts as a single cell."""
     return [cell for row in cells for cell in row] if isinstance(cells, list) else [cells]
 
 
@@ -303,7 +303,7 @@ class Unreadable(NamedTuple):
 
 
 def load_variables(path: Path) -> dict[str, Any]:
-    """The variables by name. A cell array becomes a list of its rows, each a list of cells."""
+    """Load the variables by name. A cell array becomes a list of rows, each a list of cells."""
     from scipy.io import matlab  # slow to import, and needed only here
 
     with reading(path, "a MATLAB file"), path.open("rb") as file:
@@ -319,7 +319,7 @@ def load_variables(path: Path) -> dict[str, Any]:
 
 
 def _one_for_each_variable(file: Any) -> list[BytesIO]:
-    """A file for each variable, as SciPy would give all objects the same name."""
+    """Split the file by variable, as SciPy would give all objects the same name."""
     from scipy.io import matlab
 
     parts = [part for _, part in matlab.varmats_from_mat(file)]
@@ -355,7 +355,7 @@ def _load(file: Any) -> dict[str, Any]:
 
 
 def _plain(value: Any, depth: int) -> Any:
-    """What SciPy loaded, with structs as dicts, cell arrays as lists and characters as text."""
+    """Convert structs to dicts, cell arrays to lists, and characters to text."""
     check_size("the depth of nesting", depth, MAX_DEPTH)
     if not isinstance(value, np.ndarray):
         return value
@@ -375,7 +375,7 @@ def _cells(array: Any, convert: Callable[[Any], Any]) -> list[list[Any]]:
 
 
 def _load_hdf5(path: Path) -> dict[str, Any]:
-    """Version 7.3 is HDF5, with every array transposed and cells held by reference."""
+    """Load version 7.3: HDF5, with every array transposed and cells held by reference."""
     import h5py
 
     n_cells = 0
@@ -401,7 +401,7 @@ def _load_hdf5(path: Path) -> dict[str, Any]:
         return sparse.csc_array((values, rows, column_starts), shape=(n_rows, n_columns))
 
     def is_variable(group: Any, name: str) -> bool:
-        """False for a link, which can lead to another file, and for MATLAB's own ``#refs#``."""
+        """Exclude a link, which can lead to another file, and MATLAB's own ``#refs#``."""
         is_stored_here = isinstance(group.get(name, getlink=True), h5py.HardLink)
         return is_stored_here and not name.startswith("#")
 

@@ -147,13 +147,13 @@ class Options:
         return self.id_column or self.label_id_column
 
     def kept(self, *names: str) -> dict[str, Any]:
-        """Those of these options that the caller has set."""
+        """Return those of these options that the caller has set."""
         defaults = {field.name: field.default for field in fields(self)}
         given = {name: getattr(self, name) for name in names}
         return {name: value for name, value in given.items() if value not in (defaults[name], [])}
 
     def usual_id(self, header: list[str], place: str) -> list[str]:
-        """The column that the caller names as the id, or else one whose name says so; or none."""
+        """Find the id column that the caller names, or else one whose name says so; or none."""
         if self.id_column is not None:
             return find(self.id_column, header, place)[:1]
         ignored = present(self.ignore_columns, header)
@@ -162,7 +162,7 @@ class Options:
         return [column for column in usual if column not in ignored][:1]
 
     def features(self, header: list[str], taken: list[str], place: str) -> list[str]:
-        """The columns that are features, given those ``taken`` for ids, groups and labels."""
+        """Choose the features, given the columns ``taken`` for ids, groups and labels."""
         left_out = {*taken, ROW_NAME, *find(self.ignore_columns, header, place)}
         if self.feature_columns is None:
             candidates = header
@@ -187,6 +187,6 @@ def options_about(*subjects: str) -> list[str]:
 
 
 def _column_of(feature: str, header: set[str]) -> str:
-    """The feature ``embedding[3]`` comes from the column ``embedding``."""
+    """Find a feature's column: that of ``embedding[3]`` is ``embedding``."""
     entry = ENTRY.fullmatch(feature)
     return entry[1] if entry and feature not in header else feature

@@ -39,7 +39,7 @@ def read_proteins(instances: Path, labels: Path | None, encoding: str | None = N
 
 
 def _read_records(path: Path, encoding: str | None) -> dict[str, Record]:
-    """The records by id. There is at least one, and all their rows are equally long."""
+    """Read the records by id. There is at least one, and all their rows are equally long."""
     content = read_utf8(path, encoding).rstrip().removesuffix(b"\n>")  # some files end in a bare >
     records: dict[str, Record] = {}
     name = None
@@ -73,7 +73,7 @@ def _read_records(path: Path, encoding: str | None) -> dict[str, Record]:
 
 
 def _numbers(line: str) -> list[float] | None:
-    """The numbers on a line, with NaN for ``?``; None if it holds a word or an infinity."""
+    """Return the numbers on a line, with NaN for ``?``; None if it holds a word or an infinity."""
     try:
         row = [np.nan if value == "?" else float(value) for value in line.split()]
     except ValueError:

@@ -33,6 +33,7 @@ from miml.io.proteins import read_proteins
 from miml.io.sheet import Sheet, Stack, matcher, present, read_parquet
 from miml.io.tabular import read_table, warn_of_unique_labels
 from miml.io.text import plain_name, read_utf8
+from miml.utils.bags import is_bags
 
 Source: TypeAlias = str | PathLike[str] | pd.DataFrame
 
@@ -224,12 +225,12 @@ def _read_arrays(files: Files, options: Options) -> Dataset:
     position = {name: j for j, name in enumerate(data.feature_names)}
     columns = [position[name] for name in names]
     data.reading["ignore_columns"] = [*in_table, *sorted(set(position) - set(names))]
-    X = [bag[:, columns] for bag in data.X] if isinstance(data.X, list) else data.X[:, columns]
+    X = [bag[:, columns] for bag in data.X] if is_bags(data.X) else data.X[:, columns]
     return replace(data, X=X, feature_names=names)
 
 
 def _read_stack(stack: Stack, label_file: Sheet | None, options: Options) -> Dataset:
-    """A folder of tables. Their names are the ids, so ``id_column`` is that of the label file."""
+    """Read a folder of tables. Their names are the ids, so ``id_column`` is the label file's."""
     stacked = replace(options, id_column=_FILE_COLUMN, label_id_column=options.key_of_labels)
     data = read_table(stack, label_file, stacked)
     data.id_name = None
@@ -237,7 +238,7 @@ def _read_stack(stack: Stack, label_file: Sheet | None, options: Options) -> Dat
 
 
 def _open_folder(path: Path, labels: Source | None, options: Options) -> tuple[str, Any]:
-    """The files of a folder of arrays by id, or else all the tables of a folder as one."""
+    """List a folder's arrays by id, or else stack all its tables into one."""
     named = [each for each in (labels, options.label_names) if isinstance(each, str | PathLike)]
     files = folder.bag_files(path, [Path(each).expanduser() for each in named])
     if next(iter(files.values())).suffix.lower() in folder.ARRAYS:
@@ -252,7 +253,7 @@ def _open_folder(path: Path, labels: Source | None, options: Options) -> tuple[s
 
 
 def _open_labels(source: Source, data_file: Any, options: Options) -> tuple[str, Any]:
-    """As :func:`_open`. Whether a label file has a header shows once the ids are known."""
+    """Open the label file. Whether it has a header shows once the ids are known."""
     is_one_table = isinstance(data_file, Sheet) and not isinstance(data_file, Stack)
     has_no_ids = is_one_table and not options.header and options.id_column is None
     try:
@@ -262,7 +263,7 @@ def _open_labels(source: Source, data_file: Any, options: Options) -> tuple[str,
 
 
 def _open(source: Source, frame_name: str, options: Options) -> tuple[str, Any]:
-    """The name of the format, and what its reader takes: a Sheet for a table, or else the path."""
+    """Recognise a file's format. Return that, and a Sheet for a table or else the path."""
     if isinstance(source, pd.DataFrame):
         return "table", Sheet(source, frame_name, options.header)
     if not isinstance(source, str | PathLike):
@@ -299,7 +300,7 @@ def _open(source: Source, frame_name: str, options: Options) -> tuple[str, Any]:
 
 
 def _find_file(source: str | PathLike[str]) -> tuple[Path, str | None]:
-    """The path of an existing file, and the sheet's title if ``source`` is ``book.xlsx#title``."""
+    """Find the file, and the sheet's title if ``source`` is ``book.xlsx#title``."""
     path = Path(source).expanduser()
     sheet_title = None
     match = _WORKBOOK_AND_SHEET.fullmatch(str(path))

@@ -75,11 +75,11 @@ class Sheet:
         self.header = header
 
     def as_label_file(self, ids: Collection[str]) -> "Sheet":
-        """This table, laid out as a file that lists labels for some of the ``ids`` may be."""
+        """Lay the table out as a file that lists labels for some of the ``ids``."""
         return self
 
     def peek(self, column: str) -> list[str]:
-        """The first cells of a column. This needs no ``load``."""
+        """Return the first cells of a column. This needs no ``load``."""
         return [as_text(cell) for cell in self.frame[column].iloc[:_PEEKED]]
 
     def load(self, text: Collection[str], numeric: Collection[str] = ()) -> None:
@@ -93,15 +93,15 @@ class Sheet:
         self.lines = self.lines[rows]
 
     def where(self, row: int) -> str:
-        """For example ``data.csv, line 7``."""
+        """Name a row's place, as in ``data.csv, line 7``."""
         return f"{self.name}, {self.line(row)}"
 
     def line(self, row: int) -> str:
-        """For example ``line 7`` in a file, or ``row 7`` in a frame."""
+        """Name a row, as in ``line 7`` of a file or ``row 7`` of a frame."""
         return f"{self._unit} {self.lines[row]}"
 
     def texts(self, column: str) -> tuple[Array, list[str]]:
-        """A column as ``(codes, texts)``, where row ``i`` holds ``texts[codes[i]]``.
+        """Factorise a column into ``(codes, texts)``, where row ``i`` holds ``texts[codes[i]]``.
 
         The texts are distinct, and in order of appearance.
         """
@@ -110,7 +110,7 @@ class Sheet:
             codes, values = pd.factorize(cells.to_numpy(object))
         except TypeError:  # cells that are lists
             codes, values = pd.factorize(cells.map(as_text))
-        if codes.min() < 0:  # gaps
+        if codes.min() < 0:  # missing values
             codes, values = pd.factorize(cells, use_na_sentinel=False)
         texts = [clean(v) if type(v) is str else as_text(v) for v in values.tolist()]
         if texts == values.tolist():
@@ -148,13 +148,13 @@ class Stack(Sheet):
             n_cells += part.frame.size
             check_size(f"{self.name}: the number of cells", n_cells, MAX_CELLS)
             frames.append(vars(part).pop("frame")[[*text, *numeric]])
-        self._owners = np.arange(len(frames)).repeat([len(frame) for frame in frames])
-        ids = pd.DataFrame({key: np.array(self._ids, object)[self._owners]})
+        self._bag_index = np.arange(len(frames)).repeat([len(frame) for frame in frames])
+        ids = pd.DataFrame({key: np.array(self._ids, object)[self._bag_index]})
         self.frame = pd.concat([ids, pd.concat(frames, ignore_index=True)], axis=1)
         self.lines = np.concatenate([part.lines for part in self._parts])
 
     def line(self, row: int) -> str:
-        part = self._parts[self._owners[row]]
+        part = self._parts[self._bag_index[row]]
         return f"{part.name}, {part._unit} {self.lines[row]}"
 
     def where(self, row: int) -> str:
@@ -162,12 +162,12 @@ class Stack(Sheet):
 
 
 def numbered(count: int) -> list[str]:
-    """The names of columns that have no header."""
+    """Return the names of columns that have no header."""
     return [str(number) for number in range(1, count + 1)]
 
 
 def as_text(value: Any) -> str:
-    """A cell of a frame or workbook as it would be typed. A collection is written as a list."""
+    """Write a frame's or workbook's cell as it would be typed, and a collection as a list."""
     if isinstance(value, COLLECTIONS):
         return repr([as_text(item) for item in value])
     if pd.isna(value):
@@ -178,7 +178,7 @@ def as_text(value: Any) -> str:
 
 
 def find(names: Names, header: list[str], place: str) -> list[str]:
-    """The columns that ``names`` stand for: exactly, in another case, or as patterns with ``*``."""
+    """Find the columns that ``names`` stand for: exactly, in another case, or by a ``*``."""
     if isinstance(names, str | int):
         names = [names]
     exact, matching = set(header), matcher(header)
@@ -188,7 +188,7 @@ def find(names: Names, header: list[str], place: str) -> list[str]:
         matches = [name] if name in exact else matching(name)
         if not matches:
             near = get_close_matches(name, header[:_MAX_COMPARED], n=1)
-            hint = f"Did you mean {near[0]!r}?" if near else f"It has {listing(header)}."
+            hint = f"Did you mean {near[0]!r}?" if near else f"It has {quoted_list(header)}."
             raise ValueError(f"{place} has no column {name!r}. {hint}")
         found += matches
     return list(dict.fromkeys(found))
@@ -209,28 +209,28 @@ def matcher(header: list[str]) -> Callable[[str], list[str]]:
 
 
 def present(names: Iterable[str] | None, header: list[str]) -> list[str]:
-    """As :func:`find`, but passing over the ``names`` that stand for no column."""
+    """Do as :func:`find`, but pass over the ``names`` that stand for no column."""
     return find(list(filter(matcher(header), names or ())), header, "")
 
 
 def fold(name: str) -> str:
-    """``name`` in lower case, with one underscore between its words."""
+    """Return ``name`` in lower case, with one underscore between its words."""
     return _WORD_BREAK.sub("_", name.casefold())
 
 
-def listing(names: list[str]) -> str:
-    """The first few names in quotes, and how many more there are."""
+def quoted_list(names: list[str]) -> str:
+    """Return the first few names in quotes, and how many more there are."""
     shown = ", ".join(map(repr, names[:_MAX_LISTED]))
     n_more = len(names) - _MAX_LISTED
     return f"{shown} and {n_more} more" if n_more > 0 else shown
 
 
-def loosely(text: str) -> str:
-    """``text`` without what varies between spellings: case, a final stop, and the .0 of 10.0."""
+def normalised(text: str) -> str:
+    """Strip what varies between spellings: case, a final stop, and the .0 of 10.0."""
     return fold(_TRAILING.sub("", text))
 
 
-def unified(texts: Iterable[str], sheet: Sheet, what: str) -> dict[str, str]:
+def canonical_spellings(texts: Iterable[str], sheet: Sheet, what: str) -> dict[str, str]:
     """Map each text to one spelling of it: ``Ill``, ``ILL`` and ``ill.`` to ``ill``.
 
     Codes, such as the alleles ``Aa`` and ``aa``, stay apart, with a warning.
@@ -269,19 +269,19 @@ def warn_of_lookalikes(texts: Iterable[str], sheet: Sheet, what: str) -> None:
 
 
 def first_row(codes: Array, code: int) -> int:
-    """The position of the first of ``codes`` that equals ``code``."""
+    """Return the position of the first of ``codes`` that equals ``code``."""
     return int((codes == code).argmax())
 
 
 def first_repeat(sheet: Sheet, codes: Array, texts: list[str], what: str) -> str:
-    """A sentence on the first row whose text an earlier row has too."""
+    """Return a sentence on the first row whose text an earlier row has too."""
     row = np.flatnonzero(codes != np.arange(len(codes)))[0]  # new texts get the codes 0, 1, 2, …
     earlier = sheet.line(first_row(codes, codes[row]))
     return f"{sheet.where(row)}: the {what} {texts[codes[row]]!r} is already on {earlier}."
 
 
 def identifiers(sheet: Sheet, column: str) -> tuple[Array, list[str]]:
-    """As ``sheet.texts``, but an empty cell is an error."""
+    """Factorise a column of ids, as ``sheet.texts`` does. An empty cell is an error."""
     codes, ids = sheet.texts(column)
     if "" in ids:
         row = first_row(codes, ids.index(""))
@@ -291,7 +291,7 @@ def identifiers(sheet: Sheet, column: str) -> tuple[Array, list[str]]:
 
 
 def read_parquet(path: Path) -> Sheet:
-    """The table, with a nameless index as the column of row names."""
+    """Read a Parquet table, with a nameless index as the column of row names."""
     with reading(path, "Parquet"):
         from pyarrow import parquet
 
@@ -317,7 +317,7 @@ def read_parquet(path: Path) -> Sheet:
 
 
 def index_columns(header: list[str]) -> list[int]:
-    """The positions of the leading columns that hold an index, which may have been saved twice."""
+    """Find the leading columns that hold an index, which may have been saved twice."""
     start = next((i for i, name in enumerate(header) if name), len(header))
     end = start
     while end < len(header) and _INDEX_READ_BACK.fullmatch(header[end]):

@@ -22,8 +22,8 @@ from miml.io.dataset import Dataset, into_bags
 from miml.io.errors import DENSE_CELLS, option
 from miml.io.features import Features, count_words, read_features
 from miml.io.options import Options
-from miml.io.sheet import ROW_NAME, Sheet, find, first_repeat, fold, identifiers, listing
-from miml.utils.bags import dense, is_labelled
+from miml.io.sheet import ROW_NAME, Sheet, find, first_repeat, fold, identifiers, quoted_list
+from miml.utils.bags import dense, is_bags, is_labelled
 from miml.utils.types import Array
 
 _STOCK_NAME = re.compile(r"[VX]?\d+")  # which pandas and R give to the columns of any matrix
@@ -57,7 +57,7 @@ class Roles(NamedTuple):
 
 
 def read_table(sheet: Sheet, label_sheet: Sheet | None, options: Options) -> Dataset:
-    """A data set of bags if some id has several rows, and otherwise of rows."""
+    """Make a data set of a table: of bags if some id has several rows, and otherwise of rows."""
     header = sheet.header
     label_header = label_sheet.header if label_sheet else []
     ignored = find(options.ignore_columns, header + label_header, sheet.name)
@@ -95,37 +95,37 @@ def gather(
     label_sheet: Sheet | None = None,
     label_options: Options | None = None,
 ) -> Dataset:
-    """The examples of a loaded sheet, with their ids, labels and groups.
+    """Gather a loaded sheet's rows into examples, with their ids, labels and groups.
 
     The features have a row for each of the sheet's or, in a relational ARFF file, a whole bag.
     """
     X = features.X
     n_rows = len(sheet.lines)
-    owners, ids = identifiers(sheet, roles.key[0]) if roles.key else (np.arange(n_rows), [])
-    if isinstance(X, list) and 0 < len(ids) < n_rows:
-        raise ValueError(f"{first_repeat(sheet, owners, ids, 'id')} Each bag needs its own.")
-    annotation = annotate(sheet, owners, ids, roles.labels, roles.group, options)
+    bag_index, ids = identifiers(sheet, roles.key[0]) if roles.key else (np.arange(n_rows), [])
+    if is_bags(X) and 0 < len(ids) < n_rows:
+        raise ValueError(f"{first_repeat(sheet, bag_index, ids, 'id')} Each bag needs its own.")
+    annotation = annotate(sheet, bag_index, ids, roles.labels, roles.group, options)
     if isinstance(X, np.ndarray):
-        refuse_footer(sheet, X, owners, ids, annotation)
+        refuse_footer(sheet, X, bag_index, ids, annotation)
 
     if label_sheet:
         listed = _from_label_file(label_sheet, sheet, roles, ids, label_options or options)
         annotation = listed._replace(groups=annotation.groups or listed.groups)
     elif roles.instance_label and not roles.labels:
-        of_rows = of_instances(sheet, roles.instance_label[0], owners, options.label_separator)
-        annotation = of_rows._replace(groups=annotation.groups)
+        groups_of = of_instances(sheet, roles.instance_label[0], bag_index, options.label_separator)
+        annotation = groups_of._replace(groups=annotation.groups)
     has_bags = 0 < len(ids) < n_rows
     by_instance = None
     if roles.instance_label:
         labels = instance_labels(
-            sheet, roles.instance_label[0], owners, annotation, options.label_separator
+            sheet, roles.instance_label[0], bag_index, annotation, options.label_separator
         )
-        by_instance = into_bags(labels, owners) if has_bags else None
+        by_instance = into_bags(labels, bag_index) if has_bags else None
 
     del sheet.frame  # free the memory before the bags copy X
-    is_small = not isinstance(X, list) and n_rows * X.shape[1] <= DENSE_CELLS
+    is_small = not is_bags(X) and n_rows * X.shape[1] <= DENSE_CELLS
     if has_bags:
-        X = into_bags(dense(X) if is_small and not options.text_column else X, owners)
+        X = into_bags(dense(X) if is_small and not options.text_column else X, bag_index)
     return Dataset(
         X,
         annotation.Y,
@@ -138,7 +138,7 @@ def gather(
         id_name=roles.key[0] if roles.key else None,
         reading=options.kept("text_column"),
         lists_labels=annotation.lists_labels,
-        owners=owners if (np.diff(owners) < 0).any() else None,
+        owners=bag_index if (np.diff(bag_index) < 0).any() else None,
     )
 
 
@@ -169,13 +169,13 @@ def _roles(sheet: Sheet, label_sheet: Sheet | None, options: Options) -> Roles:
 
 
 def usual_label_columns(header: list[str], options: Options) -> list[str]:
-    """The columns whose names say that they hold labels."""
+    """Return the columns whose names say that they hold labels."""
     named = [column for column in header if _LABEL_NAME.fullmatch(fold(column))]
     return [column for column in named if column not in (options.ignore_columns or ())]
 
 
 def _listed_labels(label_sheet: Sheet, roles: Roles, options: Options) -> list[str]:
-    """The label file's columns of labels. None is known yet if it turns out to lack a header."""
+    """Find the label file's columns of labels; none, if it turns out to lack a header."""
     try:
         return label_columns_of(label_sheet, "".join(roles.key), options)
     except ValueError:  # reported when the file is read
@@ -183,7 +183,7 @@ def _listed_labels(label_sheet: Sheet, roles: Roles, options: Options) -> list[s
 
 
 def _id_column(sheet: Sheet, label_sheet: Sheet | None, options: Options) -> list[str]:
-    """The id column in a list, which is empty if the table has none."""
+    """Return the id column in a list, which is empty if the table has none."""
     usual = options.usual_id(sheet.header, sheet.name)
     if options.id_column is not None or label_sheet is None or not options.header:
         return usual
@@ -195,18 +195,18 @@ def _id_column(sheet: Sheet, label_sheet: Sheet | None, options: Options) -> lis
     both = f"{sheet.name} and {label_sheet.name}"
     if len(shared) > 1:
         raise ValueError(
-            f"{both} share the columns {listing(shared)}. Name the id in {option('id_column')}."
+            f"{both} share the columns {quoted_list(shared)}. Name the id in {option('id_column')}."
         )
     if not shared and usual in ([], [ROW_NAME]):
         raise ValueError(
-            f"{both} share no column. Their headers read {listing(sheet.header)}; and "
-            f"{listing(label_sheet.header)}. Name the data's id in {option('id_column')}."
+            f"{both} share no column. Their headers read {quoted_list(sheet.header)}; and "
+            f"{quoted_list(label_sheet.header)}. Name the data's id in {option('id_column')}."
         )
     return shared or usual
 
 
 def _index_as_key(sheet: Sheet, is_joined: bool) -> list[str]:
-    """The index, if it holds ids. Plain row numbers are ids only in a join."""
+    """Take the index as the ids, if it holds ids. Plain row numbers are ids only in a join."""
     codes, names = sheet.texts(ROW_NAME)
     if len(names) == len(codes):
         numbers = [str(number) for number in range(len(names) + 1)]
@@ -229,12 +229,12 @@ def restarts(codes: Array, names: list[str]) -> bool:
 
 
 def _ignoring(ignored: list[str], header: list[str], options: Options) -> Options:
-    """The options for one of two files: they ignore only the columns that it has."""
+    """Return the options for one of two files: they ignore only the columns that it has."""
     return replace(options, ignore_columns=[column for column in ignored if column in header])
 
 
 def _read_text(sheet: Sheet, roles: Roles, taken: list[str], options: Options) -> Features:
-    """The words of the text column, which are then the only features."""
+    """Count the words of the text column, which are then the only features."""
     if options.nominal_columns or options.feature_columns not in (None, [], [options.text_column]):
         raise ValueError(
             f"With {option('text_column')} the words are the features, so leave out "
@@ -244,9 +244,9 @@ def _read_text(sheet: Sheet, roles: Roles, taken: list[str], options: Options) -
     unused = [name for name in options.features(sheet.header, taken, sheet.name) if name != column]
     if unused:
         warnings.warn(
-            f"{sheet.name}: beside the text, {listing(unused)} is not used. If it is the id or the "
-            f"labels, say so in {option('id_column')} or {option('label_columns')}; if not, in "
-            f"{option('ignore_columns')}.",
+            f"{sheet.name}: beside the text, {quoted_list(unused)} is not used. If it is the id "
+            f"or the labels, say so in {option('id_column')} or {option('label_columns')}; if not, "
+            f"in {option('ignore_columns')}.",
             stacklevel=2,
         )
     sheet.load(list(dict.fromkeys([*roles.taken, column])))
@@ -254,10 +254,10 @@ def _read_text(sheet: Sheet, roles: Roles, taken: list[str], options: Options) -
 
 
 def refuse_footer(
-    sheet: Sheet, X: Array, owners: Array, ids: list[str], annotation: Annotation
+    sheet: Sheet, X: Array, bag_index: Array, ids: list[str], annotation: Annotation
 ) -> None:
     """Refuse a last row that is a total or a note, and would pass for an example of its own."""
-    if len(owners) < 2 or owners[-1] in owners[:-1]:
+    if len(bag_index) < 2 or bag_index[-1] in bag_index[:-1]:
         return
     Y = annotation.Y
     if ids:
@@ -273,7 +273,7 @@ def refuse_footer(
 
 
 def refuse_many_texts(place: str, features: Features, nominal: Collection[str]) -> None:
-    """In a table with no id, refuse a column of many different words, unless it is ``nominal``."""
+    """Refuse a column of many different words in a table with no id, unless it is ``nominal``."""
     n_rows = len(features.X)
     max_levels = min(_MANY_LEVELS, max(_FEW_LEVELS, n_rows / _ROWS_PER_LEVEL))
     for column, levels in features.categories.items():
@@ -288,7 +288,7 @@ def refuse_many_texts(place: str, features: Features, nominal: Collection[str]) 
 
 
 def refuse_unnamed_labels(place: str, features: Features) -> None:
-    """With no labels named, a column that could hold them must not pass for a feature."""
+    """Refuse a feature that could be a label, where no labels were named."""
     if sparse.issparse(features.X):
         return
     suspects = []
@@ -298,7 +298,7 @@ def refuse_unnamed_labels(place: str, features: Features) -> None:
             suspects.append(name)
     if suspects:
         raise ValueError(
-            f"{place}: which columns are labels? {listing(suspects)} could be. Name them in "
+            f"{place}: which columns are labels? {quoted_list(suspects)} could be. Name them in "
             f"{option('label_columns')} (an empty list for none), or give a second file in "
             f"{option('labels')}."
         )

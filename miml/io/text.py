@@ -9,10 +9,12 @@ from pathlib import Path
 
 from miml.io.errors import MAX_BYTES, check_size, check_unpacked, option, reading
 
-# How a gap is spelled among numbers, in lower case.
+# How a missing value is spelled among numbers, in lower case.
 MISSING = frozenset(("", "?", "na", "n/a", "#n/a", "nan", "null", "none", "<na>"))
-# Among words fewer spellings are gaps: "Na" is an element, and "none" can be a category.
-GAPS = frozenset(("", "?", "NA", "N/A", "n/a", "#N/A", "nan", "NaN", "null", "NULL", "<NA>"))
+# Among words fewer spellings mean that: "Na" is an element, and "none" can be a category.
+MISSING_WORDS = frozenset(
+    ("", "?", "NA", "N/A", "n/a", "#N/A", "nan", "NaN", "null", "NULL", "<NA>")
+)
 TRUTH = {
     **dict.fromkeys(("true", "t", "yes", "y", "wahr", "ja", "vrai", "oui"), 1.0),
     **dict.fromkeys(("false", "f", "no", "n", "falsch", "nein", "faux", "non"), 0.0),
@@ -39,7 +41,7 @@ _ESCAPED = re.compile(r"\\(?:u([0-9a-fA-F]{4})|(.))")
 
 
 def _number_pattern(decimal: str, thousands: str) -> re.Pattern[str]:
-    """Matches a number with this decimal mark. Spaces and apostrophes may also group its digits."""
+    """Match a number with this decimal mark. Spaces and apostrophes may also group its digits."""
     grouped = rf"[1-9]\d{{0,2}}(?:[{thousands} '’\xa0\u202f]\d{{3}})+"
     with_whole_part = rf"(?:\d+|{grouped})(?:[{decimal}]\d*)?"
     fraction_only = rf"[{decimal}]\d+"
@@ -61,7 +63,7 @@ class AmbiguousNumber(ValueError):
 
 
 def read_utf8(path: Path, encoding: str | None = None) -> bytes:
-    """The file's text as UTF-8, with no byte-order mark and with every line ending in LF."""
+    """Read a file's text as UTF-8, with no byte-order mark and with every line ending in LF."""
     content = _unpacked(path)
     if encoding or not content.isascii():
         content = _decoded(content, encoding, path).lstrip("\ufeff").encode()
@@ -76,7 +78,7 @@ def read_utf8(path: Path, encoding: str | None = None) -> bytes:
 
 
 def _unpacked(path: Path) -> bytes:
-    """The file's bytes, or those that gzip has packed in it."""
+    """Return the file's bytes, or those that gzip has packed in it."""
     check_size(f"{path}: the size in bytes", path.stat().st_size, MAX_BYTES)
     with path.open("rb") as file:
         if not file.peek().startswith(_GZIP_SIGNATURE):
@@ -109,26 +111,26 @@ def _decoded(content: bytes, encoding: str | None, path: Path) -> str:
 
 
 def plain_name(path: Path) -> Path:
-    """``path`` without a final ``.gz``."""
+    """Return ``path`` without a final ``.gz``."""
     return path.with_suffix("") if path.suffix.lower() == ".gz" else path
 
 
 def numbered_lines(content: bytes) -> Iterator[tuple[int, str]]:
-    """The lines that are not blank, stripped, each with its number."""
+    """Return the lines that are not blank, stripped, each with its number."""
     for number, raw in enumerate(BytesIO(content), start=1):
         if line := raw.decode().strip():
             yield number, line
 
 
 def clean(text: str) -> str:
-    """``text`` without spaces or invisible characters around it, and with accents in one form."""
+    """Strip spaces and invisible characters from around ``text``, and normalise its accents."""
     if text.isascii():
         return text.strip()
     return unicodedata.normalize("NFC", text).strip().strip("\ufeff\u200b").strip()
 
 
 def to_number(text: str, mark: str = ".") -> float | None:
-    """The number that ``text`` spells with this decimal mark, if it spells one."""
+    """Return the number that ``text`` spells with this decimal mark, if it spells one."""
     text = text.replace("−", "-")
     if not _NUMBER[mark].fullmatch(text):
         return None
@@ -137,7 +139,7 @@ def to_number(text: str, mark: str = ".") -> float | None:
 
 
 def decimal_mark(cells: Iterable[str], dot_is_safe: bool = True) -> str | None:
-    """The decimal mark that most of ``cells`` need, or None if none needs one.
+    """Return the decimal mark that most of ``cells`` need, or None if none needs one.
 
     Raises AmbiguousNumber if the only evidence is a cell such as ``1,234`` or, unless
     ``dot_is_safe``, ``1.234``.
@@ -160,7 +162,7 @@ def decimal_mark(cells: Iterable[str], dot_is_safe: bool = True) -> str | None:
 
 
 def list_content(text: str) -> str | None:
-    """What stands between the brackets, or None if ``text`` is no list."""
+    """Return what stands between the brackets, or None if ``text`` is no list."""
     match = _LIST.fullmatch(text)
     if match:
         return _SCALAR.sub(r"\1", match[match.lastindex or 0])
@@ -168,13 +170,13 @@ def list_content(text: str) -> str | None:
 
 
 def is_surely_list(text: str) -> bool:
-    """Whether ``text`` is a list, and could not be a name in brackets such as ``(none)``."""
+    """Check whether ``text`` is a list, and could not be a name in brackets such as ``(none)``."""
     content = list_content(text)
     return content is not None and (text[0].isalpha() or content[:1] in ("", "'", '"'))
 
 
 def list_items(text: str) -> list[str]:
-    """The items of a list. Any other text is a list of itself."""
+    """Return the items of a list. Any other text is a list of itself."""
     content = list_content(text)
     if content is None:
         ends = _R_RANGE.fullmatch(text)
@@ -186,6 +188,6 @@ def list_items(text: str) -> list[str]:
 
 
 def _unquoted(quoted: str) -> str:
-    """JSON writes a letter such as é by its number, and some by two numbers."""
+    """Undo the escapes of a quoted item. JSON writes é by its number, and some letters by two."""
     text = _ESCAPED.sub(lambda m: chr(int(m[1], 16)) if m[1] else m[2], quoted[1:-1])
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")

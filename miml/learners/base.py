@@ -16,7 +16,16 @@ from miml.geometry.distances import KINDS, hausdorff_distances
 from miml.utils.bags import blocks, count_examples, dense, is_labelled, join, take
 from miml.utils.batching import FASTER_DENSE_CELLS, in_batches, require_memory
 from miml.utils.progress import showing
-from miml.utils.types import Array, Bags
+from miml.utils.types import (
+    Array,
+    Bags,
+    Estimator,
+    Examples,
+    ExamplesLike,
+    Labels,
+    LabelsLike,
+    Rows,
+)
 from miml.utils.validation import check_bags, check_choice, check_labels
 
 T = TypeVar("T")
@@ -29,8 +38,8 @@ _EXTREME = 1e140
 _DIAGONAL_TOLERANCE = 1e-6  # of the largest distance; allows for rounding
 
 
-class Memo:
-    """The latest value of each named intermediate, and the parameters that it was made with.
+class FitCache:
+    """A cache of what one fit leaves to the next, while a search tries settings on one fold.
 
     With ``keep=False`` it stores nothing, so a fit outside a search computes everything afresh.
     """
@@ -40,7 +49,7 @@ class Memo:
         self._slots: dict[Hashable, tuple[Any, Any]] = {}
 
     def reuse(self, name: Hashable, parameters: Any, compute: Callable[[], T]) -> T:
-        """The value kept under ``name`` if its ``parameters`` are these; otherwise a new one."""
+        """Return the value under ``name`` if its ``parameters`` are these, or else compute it."""
         if name in self._slots:
             kept_parameters, kept_value = self._slots[name]
             if kept_parameters == parameters:
@@ -55,13 +64,13 @@ class Memo:
             self._slots[name] = parameters, value
 
     def last(self, name: Hashable) -> Any:
-        """The value kept under ``name``, or None."""
+        """Return the value kept under ``name``, or None."""
         _, value = self._slots.get(name, (None, None))
         return value
 
 
-def as_label_matrix(Y: Any, n_rows: int) -> tuple[Array, Array | None]:
-    """The checked ``(n_rows, labels)`` matrix, and the classes if ``Y`` is a vector, or else None.
+def as_label_matrix(Y: LabelsLike, n_rows: int) -> tuple[Array, Array | None]:
+    """Return the checked label matrix, and the classes if ``Y`` is a vector, or else None.
 
     A vector of classes becomes a matrix with one column for each class.
     """
@@ -80,7 +89,9 @@ def as_label_matrix(Y: Any, n_rows: int) -> tuple[Array, Array | None]:
     return check_labels(codes[:, None] == np.arange(len(classes)), n_rows), classes
 
 
-def check_bags_for(estimator: Any, X: Any, *, reset: bool, as_stored: bool = False) -> Bags:
+def check_bags_for(
+    estimator: Estimator, X: ExamplesLike, *, reset: bool, as_stored: bool = False
+) -> Bags:
     """Validate bags, and set or check their width and, for DataFrames, their column names."""
     bags = check_bags(X, None if reset else estimator.n_features_in_, as_stored=as_stored)
     columns = _columns_of_frames(X)
@@ -100,7 +111,7 @@ def check_bags_for(estimator: Any, X: Any, *, reset: bool, as_stored: bool = Fal
     return bags
 
 
-def check_magnitudes(estimator: Any, X: Any) -> None:
+def check_magnitudes(estimator: Estimator, X: Rows) -> None:
     """Refuse features whose squares would vanish or overflow.
 
     A tiny feature beside ordinary ones matters only to a learner that would rescale it.
@@ -118,29 +129,29 @@ def check_magnitudes(estimator: Any, X: Any) -> None:
         )
 
 
-def _columns_of_frames(X: Any) -> dict[int, list[Any]]:
-    """The column names of each bag that is a DataFrame, by the bag's position."""
+def _columns_of_frames(X: Examples) -> dict[int, list[Any]]:
+    """Return the column names of each bag that is a DataFrame, by the bag's position."""
     if not isinstance(X, list | tuple):
         return {}
     return {i: list(bag.columns) for i, bag in enumerate(X) if hasattr(bag, "columns")}
 
 
-def seed_parameters(estimator: Any) -> dict[str, Any]:
-    """Every ``random_state`` of an estimator and of those inside it, by its name for set_params."""
+def seed_parameters(estimator: Estimator) -> dict[str, Any]:
+    """Collect every ``random_state`` of an estimator and its parts, named as for set_params."""
     parameters = estimator.get_params().items()
     return {name: value for name, value in parameters if name.split("__")[-1] == "random_state"}
 
 
-def label_order(Y: Array) -> Array:
-    """An order of the columns that depends only on their content.
+def label_order(Y: Labels) -> Array:
+    """Return an order of the columns that depends only on their content.
 
     A solver that works in it gives the same answer however the caller arranged the labels.
     """
     return np.lexsort(np.nan_to_num(Y, nan=-1))
 
 
-def first_identical_labels(Y: Array) -> Array:
-    """For each column, the position of the first column that equals it, which may be its own."""
+def first_identical_labels(Y: Labels) -> Array:
+    """Find each column's first identical column, which may be itself."""
     first_position: dict[bytes, int] = {}
     for label, y in enumerate(Y.T):
         first_position.setdefault(y.tobytes(), label)
@@ -150,8 +161,8 @@ def first_identical_labels(Y: Array) -> Array:
 class TrainingSet(NamedTuple):
     """The checked examples that a learner uses: those at ``indices`` among the ``n_given``."""
 
-    X: Any
-    Y: Array
+    X: Any  # as _check_input returned it
+    Y: Labels
     indices: Array
     n_given: int
     groups: Array | None = None
@@ -175,9 +186,9 @@ class Learner(ClassifierMixin, BaseEstimator):
     _keeps_examples: Any = True  # whether the fitted model contains some training examples
     _ranks_labels = False  # whether it learns only from pairs of labels
     _cheap_to_change: tuple[str, ...] = ()  # a search varies these innermost, the last fastest
-    _memo = Memo(keep=False)  # a search gives its candidates one that does keep things
+    _cache = FitCache(keep=False)  # a search gives its candidates one that does keep things
 
-    def _check_input(self, X: Any, *, reset: bool) -> Any:
+    def _check_input(self, X: ExamplesLike, *, reset: bool) -> Any:
         """Validate ``X``: rows, unless a subclass says otherwise."""
         X = validate_data(self, X, reset=reset, accept_sparse="csr", dtype=np.float64, order="C")
         if reset:
@@ -194,19 +205,19 @@ class Learner(ClassifierMixin, BaseEstimator):
         require_memory(3 * cells, what, "Use KernelELMCV or SSMLTSVM, or TruncatedSVD first.")
         return X.toarray()
 
-    def _fit(self, X: Any, Y: Array) -> None:
+    def _fit(self, X: Any, Y: Labels) -> None:
         """Learn from checked examples and their label matrix of 0, 1 and NaN."""
         raise NotImplementedError
 
     def _scores(self, X: Any) -> Array:
-        """``(n, labels)`` scores for one batch of checked examples."""
+        """Return ``(n, labels)`` scores for one batch of checked examples."""
         raise NotImplementedError
 
     def _thresholds(self) -> Array | float:
-        """The score above which a label is predicted: one for all labels, or one for each."""
+        """Return the score above which a label is predicted: for all labels, or for each."""
         return 0.0
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: ExamplesLike, y: LabelsLike) -> Self:
         """Learn from the examples and their known labels.
 
         Parameters
@@ -222,7 +233,7 @@ class Learner(ClassifierMixin, BaseEstimator):
         return self
 
     @contextmanager
-    def _fitting(self, X: Any, y: Any) -> Iterator[TrainingSet]:
+    def _fitting(self, X: ExamplesLike, y: LabelsLike) -> Iterator[TrainingSet]:
         """Check the input of ``fit``. The learner counts as fitted once the block has ended."""
         check_choice("at_least_one", self.at_least_one, ("auto", True, False))
         X = self._check_input(X, reset=True)
@@ -244,7 +255,7 @@ class Learner(ClassifierMixin, BaseEstimator):
         never_empty = bool((Y == 1).any(axis=1)[labelled[indices]].all())
         self.at_least_one_ = never_empty if self.at_least_one == "auto" else self.at_least_one
 
-    def _check_learnable(self, Y: Array, classes: Array | None) -> None:
+    def _check_learnable(self, Y: Labels, classes: Array | None) -> None:
         """Refuse labels that are well formed, but that this learner cannot use or would misread."""
         if np.isnan(Y).all():
             raise ValueError("Y has no known entry: every label is NaN.")
@@ -256,7 +267,7 @@ class Learner(ClassifierMixin, BaseEstimator):
             # scikit-learn's semi-supervised learners mark an unlabelled row with -1.
             raise ValueError("-1 would be learned as a class. Pass a matrix, with NaN for unknown.")
 
-    def _checked_scores(self, X: Any) -> Array:
+    def _checked_scores(self, X: Examples) -> Array:
         """Validate ``X``, and return its ``(n, labels)`` scores, computed in batches."""
         check_is_fitted(self, "classes_")
 
@@ -270,8 +281,8 @@ class Learner(ClassifierMixin, BaseEstimator):
         # Labels that were identical in training must tie exactly, however BLAS rounds each column.
         return scores[:, self.first_identical_label_]
 
-    def decision_function(self, X: Any) -> Array:
-        """Scores of shape ``(n, labels)`` for the examples ``X``; larger means more relevant.
+    def decision_function(self, X: ExamplesLike) -> Array:
+        """Score the examples ``X``, as an ``(n, labels)`` array. Larger means more relevant.
 
         After a fit on a vector of two classes the shape is ``(n,)``, and positive means the second.
         """
@@ -279,8 +290,8 @@ class Learner(ClassifierMixin, BaseEstimator):
         binary = not self.multilabel_ and len(self.classes_) == 2
         return scores[:, 1] - scores[:, 0] if binary else scores
 
-    def predict(self, X: Any) -> Array:
-        """For the examples ``X``, a 0/1 matrix of the labels that score above their threshold.
+    def predict(self, X: ExamplesLike) -> Array:
+        """Predict, as a 0/1 matrix, the labels that score above their threshold.
 
         The threshold is usually 0. After a fit on a vector, the result is the best-scoring classes.
         """
@@ -292,8 +303,8 @@ class Learner(ClassifierMixin, BaseEstimator):
             predicted[np.arange(len(scores)), scores.argmax(axis=1)] = True
         return predicted.astype(int)
 
-    def score(self, X: Any, y: Any) -> float:
-        """Average precision on the examples ``X``, whose true labels are ``y``.
+    def score(self, X: ExamplesLike, y: LabelsLike) -> float:
+        """Compute the average precision on the examples ``X``, whose true labels are ``y``.
 
         It is accuracy if the learner was fitted on a vector of classes.
         """
@@ -310,7 +321,7 @@ class Learner(ClassifierMixin, BaseEstimator):
         return tags
 
 
-def check_bags_or_distances(estimator: Any, X: Any, *, reset: bool) -> Any:
+def check_bags_or_distances(estimator: Estimator, X: ExamplesLike, *, reset: bool) -> Any:
     """Validate ``X`` as ``estimator.metric`` asks, and set or check ``n_features_in_``."""
     check_choice("metric", estimator.metric, (*KINDS, "precomputed"))
     if estimator.metric != "precomputed":
@@ -328,8 +339,8 @@ def check_bags_or_distances(estimator: Any, X: Any, *, reset: bool) -> Any:
     return X
 
 
-def distances_among(X: Any, rows: Array, metric: str, n_jobs: int | None = None) -> Array:
-    """The square matrix of distances between the training bags at the positions ``rows``."""
+def distances_among(X: Examples, rows: Array, metric: str, n_jobs: int | None = None) -> Array:
+    """Return the square matrix of distances between the training bags at the positions ``rows``."""
     if metric == "precomputed":
         return take(X, rows, rows)
     return hausdorff_distances(take(X, rows), kind=metric, n_jobs=n_jobs)
@@ -342,13 +353,13 @@ class DistanceLearner(Learner):
     metric: str
     max_exact: int
 
-    def _check_input(self, X: Any, *, reset: bool) -> Any:
+    def _check_input(self, X: ExamplesLike, *, reset: bool) -> Any:
         X = check_bags_or_distances(self, X, reset=reset)
         if self.metric == "precomputed" and not reset:
             return X[:, self.labelled_]  # the fit saw only these training bags
         return X
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: ExamplesLike, y: LabelsLike) -> Self:
         with self._fitting(X, y) as training:
             self.labelled_ = training.indices
             self._fit(training.X, training.Y)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, logit
 
-from miml.utils.types import Array
+from miml.utils.types import Array, Labels
 
 # The scores estimate probabilities already, so the link can bend at fixed places.
 _KNOTS = np.array([-0.5, -0.1, 0, 0.01, 0.03, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 1, 1.5])
@@ -14,15 +14,15 @@ _PRIOR = np.r_[-9, -7, -6, logit(_KNOTS[3:-2]), 4, 7]  # the log-odds at the kno
 _LOWEST, _HIGHEST = _KNOTS[0], _KNOTS[-1]
 _BINS = 2000  # scores are rounded to this many steps, so the optimiser's work does not grow with n
 
-_LEAST_SLOPE = 0.05  # of Platt's line, which must not undo a ranking
+_MIN_SLOPE = 0.05  # of Platt's line, which must not undo a ranking
 
-_CUT_OFFSETS = np.linspace(-2, 2, 41)  # the thresholds tried, in log-odds around the cost
+_THRESHOLD_OFFSETS = np.linspace(-2, 2, 41)  # the thresholds tried, in log-odds around the cost
 _TIED_GAIN = 1e-9  # gains this close are equal
-_HALF_TRUST = 100  # with this many positives, a threshold is midway from the cost to the best cut
+_HALF_TRUST = 100  # with this many positives, a threshold is shrunk halfway to the cost
 
 
-def fit_link(scores: Array, Y: Array) -> Array:
-    """The log-odds at each knot: logistic regression on a rising, piecewise linear function.
+def fit_link(scores: Array, Y: Labels) -> Array:
+    """Calibrate by logistic regression on a monotone linear spline. Return the knots' log-odds.
 
     One link serves all labels, so that it never changes a ranking. NaN entries are left out.
     """
@@ -46,8 +46,8 @@ def fit_link(scores: Array, Y: Array) -> Array:
     return result.x.cumsum()
 
 
-def _histograms(scores: Array, Y: Array) -> tuple[Array, Array]:
-    """How many known entries fall in each bin of scores, and how many of those are positive."""
+def _histograms(scores: Array, Y: Labels) -> tuple[Array, Array]:
+    """Count the known entries in each bin of scores, and the positive ones."""
     known = ~np.isnan(Y + scores)
     bins = (scores[known].clip(_LOWEST, _HIGHEST) - _LOWEST) * _BINS / (_HIGHEST - _LOWEST)
     bins = bins.round().astype(int)
@@ -57,12 +57,12 @@ def _histograms(scores: Array, Y: Array) -> tuple[Array, Array]:
 
 
 def log_odds(scores: Array, link: Array) -> Array:
-    """The log-odds of ``scores`` under a link of :func:`fit_link`; slope 1 beyond its knots."""
+    """Map ``scores`` to log-odds by a link of :func:`fit_link`, with slope 1 beyond its knots."""
     return np.interp(scores, _KNOTS, link) + scores - scores.clip(_LOWEST, _HIGHEST)
 
 
 class Platt(NamedTuple):
-    """A rising line from a model's log-odds to calibrated ones."""
+    """Platt scaling: a rising line from a model's log-odds to calibrated ones."""
 
     slope: float
     shift: float
@@ -71,8 +71,8 @@ class Platt(NamedTuple):
         return self.slope * scores + self.shift
 
 
-def fit_platt(scores: Array, Y: Array) -> Platt:
-    """Logistic regression on held-out log-odds, drawn towards leaving them as they are.
+def fit_platt(scores: Array, Y: Labels) -> Platt:
+    """Fit Platt scaling to held-out log-odds, shrunk towards the identity.
 
     One line serves all labels. NaN entries of ``Y`` are left out.
     """
@@ -87,33 +87,33 @@ def fit_platt(scores: Array, Y: Array) -> Platt:
         loss = np.logaddexp(0, logits).sum() - y @ logits + change @ change / 2
         return loss, (expit(logits) - y) @ design + change
 
-    bounds = [(_LEAST_SLOPE, None), (None, None)]
+    bounds = [(_MIN_SLOPE, None), (None, None)]
     options = {"ftol": 1e-14, "gtol": 1e-8}
     result = minimize(loss_and_gradient, unchanged, jac=True, bounds=bounds, options=options)
     return Platt(*result.x.tolist())
 
 
-def label_thresholds(P: Array, Y: Array, goal: str) -> Array:
-    """For each label, the probability above which to predict it.
+def label_thresholds(P: Array, Y: Labels, goal: str) -> Array:
+    """Choose each label's threshold: the probability above which to predict it.
 
     Predicting a label pays where it is right more often than some cost: ½ for Hamming loss, and
     half of the best F1 for micro-averaged F1 (Lipton, Elkan & Naryanaswamy 2014). Each label takes
-    the cut with the best held-out gain at that cost, drawn towards the cost if it has few
+    the threshold with the best held-out gain at that cost, shrunk towards the cost if it has few
     positives.
     """
     known = ~np.isnan(Y + P)
     cost = 0.5
     if goal == "f1" and Y[known].any():
         cost = _half_of_best_f1(P[known], Y[known])
-    cuts = expit(logit(min(cost, 0.5)) + _CUT_OFFSETS)
+    candidates = expit(logit(min(cost, 0.5)) + _THRESHOLD_OFFSETS)
     thresholds = np.full(Y.shape[1], cost)
     for label in np.flatnonzero((Y == 1).any(axis=0)):
         rows = known[:, label]
         p, y = P[rows, label], Y[rows, label]
-        gains = (p > cuts[:, None]) @ (y - cost)
-        best_cut = cuts[gains >= gains.max() - _TIED_GAIN].mean()
+        gains = (p > candidates[:, None]) @ (y - cost)
+        best_threshold = candidates[gains >= gains.max() - _TIED_GAIN].mean()
         trust = y.sum() / (y.sum() + _HALF_TRUST)
-        thresholds[label] = trust * best_cut + (1 - trust) * cost
+        thresholds[label] = trust * best_threshold + (1 - trust) * cost
     return thresholds
 
 

@@ -11,9 +11,9 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from miml import metrics
-from miml.learners.base import Learner, Memo
+from miml.learners.base import FitCache, Learner
 from miml.utils.bags import count_examples, is_labelled, take
-from miml.utils.types import Array
+from miml.utils.types import Array, Estimator, ExamplesLike, Labels, LabelsLike, Seed
 from miml.utils.validation import check_choice, check_count, check_labels
 
 _TIE_DECIMALS = 12  # scores that agree to this many places differ only by rounding
@@ -23,7 +23,7 @@ Setting = dict[str, Any]
 
 
 def first_best(scores: Array) -> int:
-    """The position of the highest score; of those that tie but for rounding, the first."""
+    """Return the position of the highest score; of those that tie but for rounding, the first."""
     return int(np.nan_to_num(scores, nan=-np.inf).round(_TIE_DECIMALS).argmax())
 
 
@@ -66,12 +66,12 @@ class SearchCV(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
 
     def __init__(
         self,
-        estimator: Any,
+        estimator: Estimator,
         param_grid: dict[str, Any],
         *,
         scoring: str = "average_precision",
         cv: int = 3,
-        random_state: Any = None,
+        random_state: Seed = None,
     ) -> None:
         self.estimator = estimator
         self.param_grid = param_grid
@@ -79,7 +79,7 @@ class SearchCV(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         self.cv = cv
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: ExamplesLike, y: LabelsLike) -> Self:
         """Search on the examples ``X`` and their label matrix ``y``, with NaN for unknown."""
         check_choice("scoring", self.scoring, metrics.NAMES)
         check_count("cv", self.cv, 2)
@@ -100,15 +100,17 @@ class SearchCV(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         self.classes_ = np.arange(Y.shape[1])
         return self
 
-    def _cross_validate(self, settings: list[Setting], X: Any, Y: Array, labelled: Array) -> Array:
-        """Each setting's score, from its held-out outputs on all the ``labelled`` examples."""
+    def _cross_validate(
+        self, settings: list[Setting], X: ExamplesLike, Y: Labels, labelled: Array
+    ) -> Array:
+        """Score each setting on its held-out outputs for all the ``labelled`` examples."""
         outputs = np.empty((len(settings), len(labelled), Y.shape[1]))
         for number, held, model, X_held in self._fits(settings, X, Y, labelled):
             outputs[number, held] = self._output(model, X_held)
-        return np.array([self._merit(Y[labelled], output) for output in outputs])
+        return np.array([self._signed_score(Y[labelled], output) for output in outputs])
 
     def _fits(
-        self, settings: list[Setting], X: Any, Y: Array, labelled: Array
+        self, settings: list[Setting], X: ExamplesLike, Y: Labels, labelled: Array
     ) -> Iterator[tuple[int, Array, Any, Any]]:
         """Fit every setting in every fold.
 
@@ -122,19 +124,19 @@ class SearchCV(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
             columns = train if pairwise else None
             X_train = take(X, train, columns)
             X_held = take(X, labelled[held], columns)
-            memo = Memo()  # what it keeps is valid for this fold's data only
+            cache = FitCache()  # what it keeps is valid for this fold's data only
             for number, setting in enumerate(settings):
                 model = self._candidate(setting)
                 if isinstance(model, Learner):
-                    model._memo = memo
+                    model._cache = cache
                 yield number, held, model.fit(X_train, Y[train]), X_held
 
     def _candidate(self, setting: Setting) -> Any:
-        """An unfitted copy of the estimator, with its own copy of the values of ``setting``."""
+        """Clone the estimator, with its own copy of the values of ``setting``."""
         return clone(self.estimator).set_params(**clone(setting, safe=False))
 
     def _settings(self) -> list[Setting]:
-        """The grid, ordered so that what is costly to change changes least often."""
+        """List the grid, ordered so that what is costly to change changes least often."""
         if not isinstance(self.param_grid, dict):
             raise ValueError(f"param_grid must be a dict of lists; got {self.param_grid!r}.")
         for name, values in self.param_grid.items():
@@ -147,29 +149,29 @@ class SearchCV(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         combinations = product(*(self.param_grid[name] for name in names))
         return [dict(zip(names, values, strict=True)) for values in combinations]
 
-    def _output(self, model: Any, X: Any) -> Array:
-        """Predictions or scores, whichever the metric takes."""
+    def _output(self, model: Estimator, X: ExamplesLike) -> Array:
+        """Return predictions or scores, whichever the metric takes."""
         if metrics.STUDIED[self.scoring].of_predictions:
             return model.predict(X)
         return metrics.label_scores(model, X)
 
-    def _merit(self, Y: Array, output: Array) -> float:
-        """The metric, negated if it is a loss."""
+    def _signed_score(self, Y: Labels, output: Array) -> float:
+        """Return the metric, negated if it is a loss."""
         return metrics.sign(self.scoring) * metrics.STUDIED[self.scoring].function(Y, output)
 
-    def decision_function(self, X: Any) -> Array:
-        """The best estimator's scores for the examples ``X``."""
+    def decision_function(self, X: ExamplesLike) -> Array:
+        """Return the best estimator's scores for the examples ``X``."""
         check_is_fitted(self)
         return metrics.label_scores(self.best_estimator_, X)
 
-    def predict(self, X: Any) -> Array:
-        """The best estimator's 0/1 labels for the examples ``X``."""
+    def predict(self, X: ExamplesLike) -> Array:
+        """Return the best estimator's 0/1 labels for the examples ``X``."""
         check_is_fitted(self)
         return self.best_estimator_.predict(X)
 
-    def score(self, X: Any, y: Any) -> float:
-        """The metric named by ``scoring``, on ``X`` with true labels ``y``; losses are negated."""
-        return self._merit(y, self._output(self, X))
+    def score(self, X: ExamplesLike, y: LabelsLike) -> float:
+        """Compute the metric ``scoring`` on ``X``, with true labels ``y``. Losses are negated."""
+        return self._signed_score(y, self._output(self, X))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -192,7 +194,7 @@ class SearchByMetric(SearchCV):
         By a metric's name, the best setting, and the estimator refitted with it.
     """
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: ExamplesLike, y: LabelsLike) -> Self:
         """Search on the examples ``X`` and their label matrix ``y``, with NaN for unknown."""
         super().fit(X, y)
         refitted = {repr(self.best_params_): self.best_estimator_}
@@ -203,7 +205,9 @@ class SearchByMetric(SearchCV):
             self.estimator_by_metric_[metric] = refitted[repr(setting)]
         return self
 
-    def _cross_validate(self, settings: list[Setting], X: Any, Y: Array, labelled: Array) -> Array:
+    def _cross_validate(
+        self, settings: list[Setting], X: ExamplesLike, Y: Labels, labelled: Array
+    ) -> Array:
         scores = np.empty((len(settings), len(labelled), Y.shape[1]))
         predicted = np.empty(scores.shape, dtype=bool)
         for number, held, model, X_held in self._fits(settings, X, Y, labelled):
@@ -211,12 +215,14 @@ class SearchByMetric(SearchCV):
             predicted[number, held] = model.predict(X_held)
         return self._choose(settings, Y[labelled], scores, predicted)
 
-    def _choose(self, settings: list[Setting], Y: Array, scores: Array, predicted: Array) -> Array:
-        """Set ``params_by_metric_``, and return each setting's merit by ``scoring``."""
+    def _choose(self, settings: list[Setting], Y: Labels, scores: Array, predicted: Array) -> Array:
+        """Set ``params_by_metric_``, and return each setting's score by ``scoring``."""
         found = [metrics.studied(Y, *outputs) for outputs in zip(scores, predicted, strict=True)]
-        merits = {
+        signed_by_setting = {
             metric: metrics.sign(metric) * np.array([values[metric] for values in found])
             for metric in metrics.NAMES
         }
-        self.params_by_metric_ = {name: settings[first_best(merits[name])] for name in merits}
-        return merits[self.scoring]
+        self.params_by_metric_ = {
+            name: settings[first_best(signed_by_setting[name])] for name in signed_by_setting
+        }
+        return signed_by_setting[self.scoring]

@@ -12,12 +12,12 @@ from miml.learners.calibration import label_thresholds
 from miml.utils.bags import dense, is_labelled, split_like
 from miml.utils.batching import FASTER_DENSE_CELLS
 from miml.utils.groups import check_groups, group_duplicates, members_of
-from miml.utils.types import Array, Bags
+from miml.utils.types import Array, Bags, Examples, ExamplesLike, Labels, LabelsLike
 from miml.utils.validation import check_choice, check_instance_labels, holds_bags
 
 FOLDS = 3
 ENOUGH_HELD_OUT = 600  # examples; no further fold is run once that many have been held out
-_MOST_HELD_OUT = 2 / 3  # of the examples, in one fold
+_MAX_HELD_OUT = 2 / 3  # of the examples, in one fold
 _MAX_SPARSE_DENSITY = 0.1  # a large table with a smaller share of nonzero values is made sparse
 
 
@@ -48,7 +48,7 @@ class CalibratedLearner(Learner):
         raise NotImplementedError
 
     def _fit_held_out(
-        self, X: Any, y: Any, groups: Any = None, instance_labels: Any = None
+        self, X: ExamplesLike, y: LabelsLike, groups: Any = None, instance_labels: Any = None
     ) -> HeldOut:
         """Do what ``fit`` does, and return the held-out predictions, as stacking needs them."""
         with self._fitting(X, y) as training:
@@ -58,7 +58,7 @@ class CalibratedLearner(Learner):
             rows, log_odds = self._fit_calibrated(training)
         return HeldOut(training.indices[rows], log_odds)
 
-    def _check_input(self, X: Any, *, reset: bool) -> Any:
+    def _check_input(self, X: ExamplesLike, *, reset: bool) -> Any:
         if reset:
             self.takes_bags_ = holds_bags(X)
         elif holds_bags(X) and not self.takes_bags_:
@@ -102,7 +102,9 @@ class SelfTuningLearner(CalibratedLearner):
         """Return a row of scores for each instance of checked bags."""
         raise NotImplementedError
 
-    def fit(self, X: Any, y: Any, instance_labels: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self, X: ExamplesLike, y: LabelsLike, instance_labels: Any = None, groups: Any = None
+    ) -> Self:
         """Learn from the examples, their known labels, and the labels of any instances.
 
         Parameters
@@ -141,7 +143,7 @@ class SelfTuningLearner(CalibratedLearner):
         self.thresholds_ = np.where(has_positive, thresholds, 1)
         return held_out
 
-    def _scores(self, X: Any) -> Array:
+    def _scores(self, X: Examples) -> Array:
         log_odds = self._log_odds(X)
         if self.binary_:  # half for each class: decision_function takes their difference
             return np.outer(log_odds[:, -1], [-0.5, 0.5])
@@ -150,7 +152,7 @@ class SelfTuningLearner(CalibratedLearner):
     def _thresholds(self) -> Array:
         return logit(self.thresholds_)
 
-    def predict_proba(self, X: Any) -> Array:
+    def predict_proba(self, X: ExamplesLike) -> Array:
         """Return calibrated ``(n, labels)`` probabilities for the examples ``X``.
 
         ``decision_function`` gives their log-odds.
@@ -159,7 +161,7 @@ class SelfTuningLearner(CalibratedLearner):
         P = expit(2 * scores if self.binary_ else scores)
         return P if self.multilabel_ else P / P.sum(axis=1, keepdims=True)
 
-    def instance_scores(self, X: Any) -> list[Array]:
+    def instance_scores(self, X: ExamplesLike) -> list[Array]:
         """Return, for each bag of ``X``, the ``(instances, labels)`` scores of its instances.
 
         They run from about 0 to about 1. The learner's description says where they come from.
@@ -182,8 +184,8 @@ def _held_out_groups(training: TrainingSet, groups: Any) -> Array | None:
     return merged if merged is not None and np.ptp(merged[labelled]) > 0 else groups
 
 
-def deal(Y: Array, groups: Array | None, seed: int, n_folds: int = FOLDS) -> Array:
-    """A fold for each row.
+def assign_folds(Y: Labels, groups: Array | None, seed: int, n_folds: int = FOLDS) -> Array:
+    """Assign each row to one of some stratified folds.
 
     Rows with the same labels are dealt out in turn. Groups go whole, the largest first, each to the
     fold that is then smallest. Their folds are numbered from the smallest.
@@ -204,8 +206,8 @@ def deal(Y: Array, groups: Array | None, seed: int, n_folds: int = FOLDS) -> Arr
 
 
 def folds_to_run(folds: Array, enough: int = ENOUGH_HELD_OUT) -> int:
-    """How many of the first folds to hold out in turn. One that has most examples is spared."""
+    """Count the first folds that are held out in turn. One with most of the examples is not."""
     sizes = np.bincount(folds, minlength=FOLDS)
     n_needed = 1 + int(np.searchsorted(sizes.cumsum(), enough))
-    n_usable = FOLDS - 1 if sizes[-1] > _MOST_HELD_OUT * len(folds) else FOLDS
+    n_usable = FOLDS - 1 if sizes[-1] > _MAX_HELD_OUT * len(folds) else FOLDS
     return min(n_needed, n_usable)

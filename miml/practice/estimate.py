@@ -22,7 +22,7 @@ from miml.io.dataset import Dataset, subset
 from miml.io.errors import option
 from miml.learners.auto.auto_miml import AutoMIML
 from miml.practice.evaluation import Evaluation, Outcome
-from miml.practice.labels import for_fitting, with_unlisted
+from miml.practice.labels import select_labels, with_unlisted
 from miml.practice.model import Model
 from miml.utils.bags import is_labelled, label_frequencies, take
 from miml.utils.groups import (
@@ -33,7 +33,7 @@ from miml.utils.groups import (
     group_duplicates,
     group_index,
 )
-from miml.utils.types import Array
+from miml.utils.types import Array, Estimator, Examples, Labels
 from miml.utils.validation import check_count, check_labels
 
 _PROGRESS_DELAY = 30  # seconds before a progress bar appears
@@ -55,7 +55,7 @@ _STRETCHES = 20
 
 def fit_model(
     data: Dataset,
-    learner: Any = None,
+    learner: Estimator = None,
     *,
     n_folds: int = 5,
     blocked: bool = False,
@@ -91,15 +91,15 @@ def fit_model(
     >>> fit_model(datasets.make_rows(200, random_state=0), MLkNN()).verdict  # doctest: +ELLIPSIS
     "The model is of use: its average precision is 0.9..."
     """
-    data, _ = for_fitting(with_unlisted(data, unlisted), 0, exclusive)
+    data, _ = select_labels(with_unlisted(data, unlisted), 0, exclusive)
     model, _ = fit_and_estimate(data, learner, n_folds, blocked, exclusive, seed)
     return model
 
 
 def fit_and_estimate(
-    data: Dataset, learner: Any, n_folds: int, blocked: bool, exclusive: bool | str, seed: int
+    data: Dataset, learner: Estimator, n_folds: int, blocked: bool, exclusive: bool | str, seed: int
 ) -> tuple[Model, Evaluation | None]:
-    """As :func:`fit_model` on checked labels, and also the evaluation, if one could be made."""
+    """Do as :func:`fit_model` on checked labels. Also return the evaluation, if there is one."""
     check_count(option("n_folds"), n_folds, 0 if n_folds == 0 else 2)
     check_count(option("seed"), seed, 0)
     grouped = with_held_out_groups(data, n_folds or 5, blocked)
@@ -130,7 +130,7 @@ def with_held_out_groups(data: Dataset, n_folds: int, blocked: bool) -> Dataset:
         originals = np.arange(len(data.Y))
         if groups is not None:  # copies that stand side by side are held out together already
             originals = np.unique(groups, return_index=True)[1]
-        stretches = stretches_of_alike(take(data.X, originals), data.Y[originals])
+        stretches = autocorrelated_blocks(take(data.X, originals), data.Y[originals])
         if stretches is not None:
             warnings.warn(
                 f"Neighbours in {data.name} are alike, so stretches of it are held out together. "
@@ -142,17 +142,17 @@ def with_held_out_groups(data: Dataset, n_folds: int, blocked: bool) -> Dataset:
 
 
 def folds_for(data: Dataset, n_folds: int, blocked: bool, seed: int) -> Array:
-    """A fold for each example. There are fewer than ``n_folds`` if there are fewer groups."""
-    n_units = count_groups(data.Y, data.groups)
-    if n_units < 2:
+    """Assign each example to a fold. There are fewer than ``n_folds`` if there are fewer groups."""
+    n_groups = count_groups(data.Y, data.groups)
+    if n_groups < 2:
         raise ValueError("It takes two labelled examples that are not in one group.")
     if blocked:
-        return blocked_folds(data.Y, min(n_folds, n_units), data.groups)
-    return stratified_folds(data.Y, min(n_folds, n_units), data.groups, seed)
+        return blocked_folds(data.Y, min(n_folds, n_groups), data.groups)
+    return stratified_folds(data.Y, min(n_folds, n_groups), data.groups, seed)
 
 
 def _first_folds(folds: Array, data: Dataset) -> list[int]:
-    """The numbers of as many folds as an estimate needs."""
+    """Return the numbers of as many folds as an estimate needs."""
     numbers = []
     for number in _fold_numbers(folds, data):
         numbers.append(number)
@@ -168,12 +168,12 @@ def _fold_numbers(folds: Array, data: Dataset) -> list[int]:
 
 
 class _Fold(NamedTuple):
-    """What a model that was fitted without the examples ``rows`` said of them."""
+    """A fold's predictions: for the examples ``rows``, by a model fitted without them."""
 
     rows: Array
     decisions: Array
     scores: Array
-    called: Array
+    predicted: Array
     warned: str
 
 
@@ -186,9 +186,9 @@ def _run(model: Model, data: Dataset, is_held_out: Array) -> _Fold:
         fitted = Model(model.learner, exclusive=model.exclusive).fit(training)
         X = fitted.preparation.transform(fitted.matched(held_out))
         decisions = fitted._scores(X)
-        scores, called = fitted.predict_prepared(X)
+        scores, predicted = fitted.predict_prepared(X)
     warned = " ".join(sorted({str(warning.message) for warning in caught}))
-    return _Fold(rows, decisions, scores, called, warned)
+    return _Fold(rows, decisions, scores, predicted, warned)
 
 
 def _run_all(
@@ -203,45 +203,45 @@ def _run_all(
 def out_of_fold(
     model: Model, data: Dataset, folds: Array, numbers: list[int] | None = None, n_jobs: int = 1
 ) -> tuple[Array, Outcome]:
-    """The labelled examples of the folds ``numbers``, and what such a ``model`` says of them."""
+    """Cross-validate a ``model`` on the folds ``numbers``. Return their rows, and the outcome."""
     unfitted = Model(clone(model.learner), exclusive=model.exclusive)
     jobs = [(unfitted, number) for number in numbers or _fold_numbers(folds, data)]
     parts = list(_run_all(jobs, data, folds, n_jobs, progress=False))
-    rows, _, scores, called = map(np.concatenate, list(zip(*parts, strict=True))[:-1])
+    rows, _, scores, predicted = map(np.concatenate, list(zip(*parts, strict=True))[:-1])
     groups = take(data.groups, rows) if data.groups else None
     # A fold's own frequencies would lean away from its held-out labels, and be too easy to beat.
     frequencies = np.tile(label_frequencies(data.Y), (len(rows), 1))
     order = np.argsort(rows)
-    return rows[order], Outcome(data.Y[rows], scores, called, frequencies, groups).of(order)
+    return rows[order], Outcome(data.Y[rows], scores, predicted, frequencies, groups).of(order)
 
 
-def stratified_folds(Y: Array, n_folds: int, groups: Any, seed: int) -> Array:
-    """A fold for each example, with every label spread as evenly as whole groups allow.
+def stratified_folds(Y: Labels, n_folds: int, groups: Any, seed: int) -> Array:
+    """Assign folds, with every label spread as evenly as whole groups allow.
 
     This is iterative stratification (Sechidis, Tsoumakas & Vlahavas 2011) with groups as its units:
     the label with the fewest examples left is dealt out first, each unit to the fold that most
     lacks it. Units with no known label get −1, and are in no fold.
     """
     Y = check_labels(Y)
-    unit_of = _checked_units(Y, n_folds, groups)
-    counts = np.zeros((unit_of.max() + 1, Y.shape[1] + 1))  # of examples, by unit and label
-    np.add.at(counts, unit_of, np.c_[Y == 1, is_labelled(Y)])
-    return _deal(counts, n_folds, np.random.RandomState(seed))[unit_of]
+    group_of = _checked_groups(Y, n_folds, groups)
+    counts = np.zeros((group_of.max() + 1, Y.shape[1] + 1))  # of examples, by unit and label
+    np.add.at(counts, group_of, np.c_[Y == 1, is_labelled(Y)])
+    return _iterative_stratification(counts, n_folds, np.random.RandomState(seed))[group_of]
 
 
-def blocked_folds(Y: Array, n_folds: int, groups: Any) -> Array:
-    """A fold for each example, where a fold is one stretch of the data in its given order.
+def blocked_folds(Y: Labels, n_folds: int, groups: Any) -> Array:
+    """Assign blocked folds: each is one stretch of the data in its given order.
 
     The folds have about equally many labelled groups. A group goes where it first occurs.
     """
     Y = check_labels(Y)
-    unit_of = _checked_units(Y, n_folds, groups)
-    is_usable = np.bincount(unit_of, is_labelled(Y)) > 0
+    group_of = _checked_groups(Y, n_folds, groups)
+    is_usable = np.bincount(group_of, is_labelled(Y)) > 0
     place = (is_usable.cumsum() - 1).clip(min=0)
-    return (place * n_folds // is_usable.sum())[unit_of]
+    return (place * n_folds // is_usable.sum())[group_of]
 
 
-def stretches_of_alike(X: Any, Y: Array) -> Array | None:
+def autocorrelated_blocks(X: Examples, Y: Labels) -> Array | None:
     """Number stretches of the examples if neighbours in the file are alike, as in a time series.
 
     Return None if they are not. A stretch ends where two neighbours differ most.
@@ -274,7 +274,7 @@ def stretches_of_alike(X: Any, Y: Array) -> Array | None:
     return np.searchsorted(ends, np.arange(n))
 
 
-def _checked_units(Y: Array, n_folds: int, groups: Any) -> Array:
+def _checked_groups(Y: Labels, n_folds: int, groups: Any) -> Array:
     check_count("n_folds", n_folds, 2)
     n_usable = count_groups(Y, groups)
     if n_usable < n_folds:
@@ -285,8 +285,8 @@ def _checked_units(Y: Array, n_folds: int, groups: Any) -> Array:
     return group_index(groups, len(Y))
 
 
-def _deal(counts: Array, n_folds: int, rng: np.random.RandomState) -> Array:
-    """A fold for each unit, given how many of its examples have each label."""
+def _iterative_stratification(counts: Array, n_folds: int, rng: np.random.RandomState) -> Array:
+    """Assign a fold to each group, given how many of its examples have each label."""
     folds = np.full(len(counts), NO_FOLD)
     undealt = counts.sum(axis=0)
     lacking = np.tile(undealt / n_folds, (n_folds, 1))  # by fold and label
@@ -304,7 +304,7 @@ def _deal(counts: Array, n_folds: int, rng: np.random.RandomState) -> Array:
 
 
 def _rarest_label(undealt: Array) -> int:
-    """The label with the fewest examples left; ``_ANY_LABEL`` once those left have none."""
+    """Return the label with the fewest examples left; ``_ANY_LABEL`` once those left have none."""
     by_label = undealt[:_ANY_LABEL]
     if not by_label.any():
         return _ANY_LABEL
@@ -312,7 +312,7 @@ def _rarest_label(undealt: Array) -> int:
 
 
 def _neediest_fold(lacking: Array, label: int, rng: np.random.RandomState) -> int:
-    """The fold that most lacks ``label``. Ties go to the smallest fold, and then by chance."""
+    """Find the fold that most lacks ``label``. Ties go to the smallest, and then by chance."""
     lacks_label = lacking[:, label].round(6)  # rounding errors must not break ties
     lacks_examples = lacking[:, _ANY_LABEL].round(6)
     chance = rng.random(len(lacking))

@@ -6,7 +6,7 @@ import numpy as np
 
 from miml.io.dataset import Dataset
 from miml.io.errors import option
-from miml.io.sheet import listing
+from miml.io.sheet import quoted_list
 from miml.practice.predictions import are_exclusive
 from miml.utils.bags import is_labelled, take
 from miml.utils.validation import check_choice
@@ -39,7 +39,7 @@ def check_unlisted(data: Dataset) -> None:
         return
     raise ValueError(
         f"{(~labelled).sum():,} of the {len(labelled):,} examples of {data.name} are not listed or "
-        f"blank ({listing(take(data.ids, np.flatnonzero(~labelled)))}), and all others have a "
+        f"blank ({quoted_list(take(data.ids, np.flatnonzero(~labelled)))}), and all others have a "
         f"label. Say {option('unlisted', 'absent')} if they have no label, or "
         f"{option('unlisted', 'unknown')} if their labels are not known."
     )
@@ -56,7 +56,7 @@ def check_absences(data: Dataset) -> None:
             f"Every example of {data.name} has every label: there is nothing to learn."
         )
     if is_only_ticked.any():
-        names = listing(take(data.label_names, np.flatnonzero(is_only_ticked)))
+        names = quoted_list(take(data.label_names, np.flatnonzero(is_only_ticked)))
         raise ValueError(
             f"In {data.name}, {names} is never known to be absent, so it would be predicted for "
             f"everything. If blank or not listed means absent, set {option('unlisted')} to absent. "
@@ -65,7 +65,7 @@ def check_absences(data: Dataset) -> None:
 
 
 def common_labels(data: Dataset, min_count: int) -> Dataset:
-    """``data`` without the labels that fewer than ``min_count`` examples have."""
+    """Drop the labels that fewer than ``min_count`` examples have."""
     counts = (data.Y == 1).sum(axis=0)
     kept = np.flatnonzero(counts >= min_count)
     if not kept.size:
@@ -82,7 +82,9 @@ def common_labels(data: Dataset, min_count: int) -> Dataset:
     )
 
 
-def for_fitting(data: Dataset, min_count: int, exclusive: bool | str) -> tuple[Dataset, bool | str]:
+def select_labels(
+    data: Dataset, min_count: int, exclusive: bool | str
+) -> tuple[Dataset, bool | str]:
     """Check the labels, and drop the rare ones. Also return the ``exclusive`` of a model.
 
     All the labels decide that. The examples of a class that is dropped stay, with no label.

@@ -12,12 +12,12 @@ from miml.io.dataset import Dataset
 from miml.io.features import ENTRY
 from miml.io.options import Options
 from miml.io.reader import Files
-from miml.io.sheet import ROW_NAME, Stack, find, listing, loosely, numbered, present
+from miml.io.sheet import ROW_NAME, Stack, find, normalised, numbered, present, quoted_list
 from miml.io.tabular import restarts
 from miml.io.text import to_number
 from miml.practice.preprocessing import instances_of
-from miml.utils.bags import dense, is_labelled, sizes_of, take
-from miml.utils.types import Array
+from miml.utils.bags import dense, is_bags, is_labelled, sizes_of, take
+from miml.utils.types import Array, Rows
 
 
 def matched_options(files: Files, as_trained: dict[str, Any], given: dict[str, Any]) -> Options:
@@ -49,8 +49,8 @@ def matched_options(files: Files, as_trained: dict[str, Any], given: dict[str, A
 
 
 def as_rows(data: Dataset) -> Any:
-    """The examples as rows. Bags must have one instance each."""
-    if not isinstance(data.X, list):
+    """Return the examples as rows. Bags must have one instance each."""
+    if not is_bags(data.X):
         return data.X
     sizes = sizes_of(data.X)
     if sizes.max() > 1:
@@ -60,14 +60,14 @@ def as_rows(data: Dataset) -> Any:
 
 
 def as_bags(data: Dataset) -> list[Array]:
-    """The examples as bags. A row becomes a bag of one instance."""
-    if isinstance(data.X, list):
+    """Return the examples as bags. A row becomes a bag of one instance."""
+    if is_bags(data.X):
         return data.X
     return [data.X[row : row + 1] for row in range(data.X.shape[0])]
 
 
 def check_width(data: Dataset, wanted: int) -> None:
-    """Features that have no names must match in number."""
+    """Refuse unnamed features that differ in number from those of training."""
     found = len(data.feature_names)
     if found != wanted:
         raise ValueError(
@@ -77,9 +77,9 @@ def check_width(data: Dataset, wanted: int) -> None:
 
 
 def matched_features(
-    X: Any, data: Dataset, names: list[str], categories: dict[str, dict[str, float]]
+    X: Rows, data: Dataset, names: list[str], categories: dict[str, dict[str, float]]
 ) -> Any:
-    """The features ``names`` of the rows ``X`` of ``data``, coded as in ``categories``."""
+    """Select the features ``names`` of the rows ``X`` of ``data``, coded as in ``categories``."""
     position = {name: j for j, name in enumerate(data.feature_names)}
     are_only_numbered = all(name == f"feature_{j + 1}" for name, j in position.items())
     if are_only_numbered:
@@ -95,14 +95,14 @@ def matched_features(
         trained = categories.get(name)
         given = data.categories.get(their_name)
         if trained is None and given:
-            raise ValueError(f"{name!r} held numbers in training, but now {listing([*given])}.")
+            raise ValueError(f"{name!r} held numbers in training, but now {quoted_list([*given])}.")
         if trained is not None and given != trained:
             X[:, [j]] = _recode(dense(X[:, [j]]), given, trained, name)
     return X
 
 
 def matched_words(counts: Any, words: list[str], vocabulary: list[str]) -> sparse.csr_array:
-    """The ``counts`` of ``words``, with a column for each word of the ``vocabulary`` instead."""
+    """Give the ``counts`` of ``words`` a column for each word of the ``vocabulary`` instead."""
     position = {word: j for j, word in enumerate(vocabulary)}
     columns = np.array([position.get(word, -1) for word in words])
     known = np.flatnonzero(columns >= 0)
@@ -112,7 +112,7 @@ def matched_words(counts: Any, words: list[str], vocabulary: list[str]) -> spars
 
 
 def matched_labels(data: Dataset, names: list[str]) -> Array:
-    """The label matrix of ``data``, with a column for each of ``names``."""
+    """Return the label matrix of ``data``, with a column for each of ``names``."""
     if len(data.label_names) == 1 and {"0", "1"} <= set(names) and not data.lists_labels:
         classes = np.c_[1 - data.Y, data.Y]  # two of several classes have passed for flags
         data = replace(data, Y=classes, label_names=["0", "1"], lists_labels=True)
@@ -122,8 +122,8 @@ def matched_labels(data: Dataset, names: list[str]) -> Array:
     theirs = _matches(data.label_names, names)
     if not theirs:
         raise ValueError(
-            f"The model's labels are {listing(names)}, but those of {data.name} are "
-            f"{listing(data.label_names)}."
+            f"The model's labels are {quoted_list(names)}, but those of {data.name} are "
+            f"{quoted_list(data.label_names)}."
         )
     Y = np.full((len(data.Y), len(names)), np.nan)
     if data.lists_labels:
@@ -134,8 +134,8 @@ def matched_labels(data: Dataset, names: list[str]) -> Array:
     if new.size:
         n_examples = ((data.Y[:, new] == 1).any(axis=1) & is_labelled(Y)).sum()
         warnings.warn(
-            f"The model does not know {listing(take(data.label_names, new))}. The {n_examples:,} "
-            "examples that have it are scored on the model's own labels.",
+            f"The model does not know {quoted_list(take(data.label_names, new))}. The "
+            f"{n_examples:,} examples that have it are scored on the model's own labels.",
             stacklevel=3,
         )
     return Y
@@ -151,15 +151,15 @@ def _matches(given: list[str], trained: list[str]) -> dict[int, int]:
 
 
 def _plainly(text: str) -> str:
-    """One spelling for ``010``, ``10.0`` and ``1e1``, or for a word in any case."""
+    """Give one spelling to ``010``, ``10.0`` and ``1e1``, or to a word in any case."""
     number = to_number(text) if "," not in text else to_number(text, ",")
-    return loosely(text) if number is None or abs(number) >= 2**53 else repr(number)
+    return normalised(text) if number is None or abs(number) >= 2**53 else repr(number)
 
 
 def _recode(
     codes: Array, given: dict[str, float] | None, trained: dict[str, float], name: str
 ) -> Array:
-    """A nominal feature's ``given`` codes as ``trained`` ones; NaN for a value that is new."""
+    """Translate a nominal feature's ``given`` codes to ``trained`` ones; NaN for a new value."""
     used = np.unique(codes[~np.isnan(codes)]).tolist()
     # A column that was read as numbers holds the values themselves.
     text_of = {code: text for text, code in (given or {}).items()}
@@ -167,7 +167,9 @@ def _recode(
     matches, trained_codes = _matches(texts, list(trained)), list(trained.values())
     unseen = [text for k, text in enumerate(texts) if k not in matches]
     if unseen:
-        message = f"{name!r} has values not seen in training, read as missing: {listing(unseen)}."
+        message = (
+            f"{name!r} has values not seen in training, read as missing: {quoted_list(unseen)}."
+        )
         warnings.warn(message, stacklevel=2)
     recoded = [trained_codes[matches[k]] if k in matches else np.nan for k in range(len(texts))]
     return np.array([*recoded, np.nan])[np.searchsorted(used, codes)]  # NaN sorts last

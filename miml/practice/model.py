@@ -18,26 +18,34 @@ from miml.io.errors import option
 from miml.io.labels import AmbiguousList, flag
 from miml.io.options import LAYOUT, Options, options_about
 from miml.io.reader import Source, open_files, to_dataset
-from miml.io.sheet import listing
+from miml.io.sheet import quoted_list
 from miml.learners.base import Learner
 from miml.learners.search import SearchCV
 from miml.practice import matching, overlap, predictions
 from miml.practice.evaluation import Evaluation, Outcome, evaluate
 from miml.practice.labels import check_labelled, with_unlisted
 from miml.practice.predictions import (
-    Cut,
+    OperatingPoint,
     are_exclusive,
-    as_shares,
-    best,
     check_rule,
     likeliest_class,
+    normalise_rows,
     of_instances,
+    top_labels,
     wide,
 )
-from miml.practice.preprocessing import Preparation, by_instances, instances_of
-from miml.utils.bags import bag_sums, count_examples, dense, is_labelled, label_frequencies, take
+from miml.practice.preprocessing import Preprocessing, by_instances, instances_of
+from miml.utils.bags import (
+    bag_sums,
+    count_examples,
+    dense,
+    is_bags,
+    is_labelled,
+    label_frequencies,
+    take,
+)
 from miml.utils.groups import as_vectors, count_groups, expected_repeats, fingerprints
-from miml.utils.types import Array
+from miml.utils.types import Array, Estimator, Examples
 from miml.utils.validation import check_choice
 
 Settings = dict[str, Any]
@@ -69,8 +77,8 @@ class Model:
         Whether the training data were bags, and not rows.
     has_classes : bool
         Whether the labels are exclusive classes.
-    preparation : Preparation
-        What fills gaps, encodes nominal features and scales the others.
+    preparation : Preprocessing
+        What imputes missing values, encodes nominal features and scales the others.
     estimate : dict or None
         From :func:`miml.fit_model`: each held-out score's value, low, high and baseline.
     verdict : str or None
@@ -83,7 +91,7 @@ class Model:
     verdict: str | None
     precision_curve: Array | None
 
-    def __init__(self, learner: Any, *, exclusive: bool | str = "auto") -> None:
+    def __init__(self, learner: Estimator, *, exclusive: bool | str = "auto") -> None:
         self.learner = learner
         self.exclusive = exclusive
 
@@ -116,7 +124,7 @@ class Model:
         self.groups = data.groups
         self.digests = None
         self.reading = data.reading
-        self.takes_bags = isinstance(data.X, list)
+        self.takes_bags = is_bags(data.X)
         self.has_classes = bool(self.exclusive) and are_exclusive(data.Y, self._allows_none)
         self.frequencies = label_frequencies(data.Y)
         self.estimate = self.verdict = self.precision_curve = None
@@ -127,7 +135,7 @@ class Model:
         X = self.matched(data)
         nominal = [j for j, name in enumerate(self.feature_names) if name in data.categories]
         chooses_its_own_scaling = getattr(self.learner, "_scales_features", False)
-        self.preparation = Preparation(nominal, standardize=not chooses_its_own_scaling)
+        self.preparation = Preprocessing(nominal, standardize=not chooses_its_own_scaling)
         vectors = as_vectors(X)
         self.fingerprints = np.unique(fingerprints(vectors))
         self.expected_repeats = expected_repeats(vectors)
@@ -136,7 +144,7 @@ class Model:
         if not isinstance(last_step(self.learner), Learner | SearchCV):  # it may not take NaN
             labelled = np.flatnonzero(is_labelled(data.Y))
             X, data = take(X, labelled), subset(data, labelled)
-        self.learner = clone(self.learner).fit(X, data.Y, **self._told(data))
+        self.learner = clone(self.learner).fit(X, data.Y, **self._fit_params(data))
         return self
 
     def fit_estimate(self, outcome: Outcome, n_examples: int) -> Evaluation:
@@ -153,8 +161,8 @@ class Model:
     def _allows_none(self) -> bool:
         return self.exclusive == "or none"
 
-    def _told(self, data: Dataset) -> dict[str, Any]:
-        """The groups and the instances' labels, as far as the learner can use them."""
+    def _fit_params(self, data: Dataset) -> dict[str, Any]:
+        """Return the groups and the instances' labels, as far as the learner can use them."""
         known = {"groups": data.groups, "instance_labels": data.instance_labels}
         if data.groups and count_groups(data.Y, data.groups) < 2:
             warnings.warn("All labelled examples are in one group, so it is ignored.", stacklevel=3)
@@ -173,7 +181,7 @@ class Model:
     def read_labelled(
         self, source: Source, labels: Source | None = None, **options: Any
     ) -> Dataset:
-        """As :meth:`read`, but with the labels, which may be in the second file ``labels``."""
+        """Do as :meth:`read`, but with the labels, which may be in the second file ``labels``."""
         as_trained = dict(self.reading)
         if "data_variable" in options:  # other examples have other labels
             as_trained.pop("label_variable", None)
@@ -198,7 +206,7 @@ class Model:
             as_trained["feature_columns"] = self.feature_names
             as_trained["nominal_columns"] = list(self.categories)
         data = to_dataset(files, matching.matched_options(files, as_trained, given))
-        if self.takes_bags and not (isinstance(data.X, list) or overlap.has_ids(data)):
+        if self.takes_bags and not (is_bags(data.X) or overlap.has_ids(data)):
             lacking = f" It has no column {self.id_name!r}." if self.id_name else ""
             raise ValueError(
                 f"The model takes bags, but {data.name} does not say which rows belong together."
@@ -207,9 +215,9 @@ class Model:
         return data
 
     def prepare(self, data: Any) -> Any:
-        """The bags or rows that ``learner`` takes."""
+        """Match and preprocess new data, and return the bags or rows that ``learner`` takes."""
         X = self.matched(self._as_dataset(data))
-        self._warn_of_doubts(X)
+        self._warn_of_ranges(X)
         self._check_words(X)
         return self.preparation.transform(X)
 
@@ -224,7 +232,7 @@ class Model:
         return self.read(data)
 
     def matched(self, data: Dataset) -> Any:
-        """The bags or rows, with the training features in their order and under their codes."""
+        """Return the bags or rows with the training features, in their order and their codes."""
         X = matching.as_bags(data) if self.takes_bags else matching.as_rows(data)
         if (data.feature_names, data.categories) == (self.feature_names, self.categories):
             return X
@@ -232,25 +240,25 @@ class Model:
             return by_instances(matching.matched_words, X, data.feature_names, self.feature_names)
         return by_instances(matching.matched_features, X, data, self.feature_names, self.categories)
 
-    def _warn_of_doubts(self, X: Any) -> None:
+    def _warn_of_ranges(self, X: Examples) -> None:
         """Give one warning: the reason for the first doubtful feature, and the others' names."""
-        doubts = list(self.preparation.doubts(X))
-        if not doubts:
+        range_warnings = list(self.preparation.range_warnings(X))
+        if not range_warnings:
             return
-        first, *others = [self.feature_names[j] for j, _ in doubts]
-        _, reason = doubts[0]
+        first, *others = [self.feature_names[j] for j, _ in range_warnings]
+        _, reason = range_warnings[0]
         message = f"{first!r} {reason}."
         if others:
-            message += f" Check {listing(others)} too."
+            message += f" Check {quoted_list(others)} too."
         warnings.warn(message, stacklevel=3)
 
-    def _has_no_words(self, X: Any) -> Array:
+    def _has_no_words(self, X: Examples) -> Array:
         """Mark the texts that have no word of the vocabulary."""
         if "text_column" not in self.reading:
             return np.zeros(count_examples(X), bool)
-        return (bag_sums(X) if self.takes_bags else X).sum(axis=1) == 0
+        return (bag_sums(X) if is_bags(X) else X).sum(axis=1) == 0
 
-    def _check_words(self, X: Any) -> None:
+    def _check_words(self, X: Examples) -> None:
         is_unknown = self._has_no_words(X)
         if is_unknown.all():
             raise ValueError(
@@ -265,28 +273,28 @@ class Model:
             )
 
     def decision_function(self, data: Any) -> Array:
-        """Scores of shape ``(n, labels)``; larger means more relevant."""
+        """Score the examples, as an ``(n, labels)`` array. Larger means more relevant."""
         return self._scores(self.prepare(data))
 
-    def _scores(self, X: Any) -> Array:
+    def _scores(self, X: Examples) -> Array:
         return metrics.label_scores(self.learner, X)[:, -len(self.label_names) :]
 
     def predict_proba(self, data: Any) -> Array:
-        """Probabilities, if the learner gives them. Those of exclusive classes add up to 1.
+        """Return probabilities, if the learner gives them. Those of exclusive classes add up to 1.
 
         They add up to less where an example may be of a class that was too rare to keep.
         """
         return self._probabilities(self.prepare(data))
 
-    def _probabilities(self, X: Any) -> Array:
+    def _probabilities(self, X: Examples) -> Array:
         P = metrics.label_probabilities(self.learner, X)
         P = P[:, -len(self.label_names) :]  # scikit-learn gives a lone label two columns
         if self.frequencies is not None:
             P[self._has_no_words(X)] = self.frequencies
-        return as_shares(P, self._allows_none) if self.has_classes else P
+        return normalise_rows(P, self._allows_none) if self.has_classes else P
 
     def predict(self, data: Any, **rule: Any) -> Array:
-        """A 0/1 matrix of labels. The ``rule`` may be one of those that :meth:`table` takes."""
+        """Predict a 0/1 matrix of labels. The ``rule`` may be one that :meth:`table` takes."""
         return self.scores_and_calls(data, **rule)[1]
 
     def scores_and_calls(
@@ -296,39 +304,39 @@ class Model:
         threshold: float | None = None,
         precision: float | None = None,
     ) -> tuple[Array, Array]:
-        """Probabilities or, for a learner without those, scores; and the 0/1 matrix of labels."""
+        """Return probabilities, or scores if the learner has none; and the 0/1 predictions."""
         check_rule(top_k, threshold, precision, hasattr(self.learner, "predict_proba"))
         return self.predict_prepared(self.prepare(data), top_k, threshold, precision)
 
     def predict_prepared(
         self,
-        X: Any,
+        X: Examples,
         top_k: int | None = None,
         threshold: float | None = None,
         precision: float | None = None,
     ) -> tuple[Array, Array]:
-        """As :meth:`scores_and_calls`, for what :meth:`prepare` returned."""
+        """Do as :meth:`scores_and_calls`, for what :meth:`prepare` returned."""
         if precision is not None:
             threshold = self.cut_for(precision).threshold
         has_probabilities = hasattr(self.learner, "predict_proba")
         scores = self._probabilities(X) if has_probabilities else self._scores(X)
         if top_k is not None:
-            called = best(scores, top_k)
+            predicted = top_labels(scores, top_k)
         elif threshold is not None:
-            is_allowed = best(scores, 1) if self.has_classes and precision else 1
-            called = is_allowed * (scores >= threshold)
+            is_allowed = top_labels(scores, 1) if self.has_classes and precision else 1
+            predicted = is_allowed * (scores >= threshold)
         elif self.has_classes and has_probabilities:
-            called = likeliest_class(scores)
+            predicted = likeliest_class(scores)
         elif self.has_classes and not self._allows_none:
-            called = best(scores, 1)
+            predicted = top_labels(scores, 1)
         else:
-            called = dense(self.learner.predict(X)).reshape(scores.shape).astype(int)
-            called *= best(scores, 1) if self.has_classes else 1
-        called[self._has_no_words(X)] = 0
-        return scores, called
+            predicted = dense(self.learner.predict(X)).reshape(scores.shape).astype(int)
+            predicted *= top_labels(scores, 1) if self.has_classes else 1
+        predicted[self._has_no_words(X)] = 0
+        return scores, predicted
 
-    def cut_for(self, precision: float) -> Cut:
-        """The lowest threshold that gave this precision on held-out data, and its recall."""
+    def cut_for(self, precision: float) -> OperatingPoint:
+        """Find the lowest threshold that gave this precision on held-out data, and its recall."""
         if self.precision_curve is None:
             raise ValueError(
                 f"{option('precision')} needs held-out predictions, and this model has none. "
@@ -337,7 +345,7 @@ class Model:
         return predictions.cut_for(precision, self.precision_curve)
 
     def instance_scores(self, data: Any) -> list[Array]:
-        """The scores of each bag's instances. The learner must give them."""
+        """Return the scores of each bag's instances. The learner must give them."""
         return self.learner.instance_scores(self.prepare(data))
 
     def table(
@@ -349,7 +357,7 @@ class Model:
         precision: float | None = None,
         long: bool = False,
     ) -> pd.DataFrame:
-        """Each example's id, its predicted labels, and every label's probability or else score.
+        """Tabulate each example's id, its predicted labels, and every label's probability or score.
 
         Parameters
         ----------
@@ -361,12 +369,12 @@ class Model:
             Give a row to each predicted label instead, with the id, the label and its score.
         """
         data = self._as_dataset(data)
-        scores, called = self.scores_and_calls(data, top_k, threshold, precision)
+        scores, predicted = self.scores_and_calls(data, top_k, threshold, precision)
         lay_out = predictions.long if long else wide
-        return lay_out(data, self.label_names, scores, called)
+        return lay_out(data, self.label_names, scores, predicted)
 
     def instance_table(self, data: Any) -> pd.DataFrame:
-        """A row for each instance, in the file's order: its bag, its number and its scores."""
+        """Tabulate each instance, in the file's order: its bag, its number and its scores."""
         if not self.takes_bags:
             raise ValueError("This model was fitted on rows, which have no instances.")
         if not hasattr(self.learner, "instance_scores"):
@@ -376,7 +384,7 @@ class Model:
         return of_instances(data, self.label_names, self.instance_scores(data))
 
     def evaluate(self, data: Any, **rule: Any) -> Evaluation:
-        """Scores on labelled data, overall and for each label, with intervals and a verdict.
+        """Score labelled data, overall and for each label, with intervals and a verdict.
 
         The verdict says if some examples were seen in training, and so does a warning. The ``rule``
         is as for :meth:`predict`.
@@ -387,8 +395,8 @@ class Model:
         check_labelled(data)
         Y = matching.matched_labels(data, self.label_names)
         frequencies = label_frequencies(Y) if self.frequencies is None else self.frequencies
-        scores, called = self.scores_and_calls(data, **rule)
-        outcome = Outcome(Y, scores, called, np.tile(frequencies, (len(Y), 1)), data.groups)
+        scores, predicted = self.scores_and_calls(data, **rule)
+        outcome = Outcome(Y, scores, predicted, np.tile(frequencies, (len(Y), 1)), data.groups)
         found = evaluate(outcome, self.label_names, self.has_classes)
         seen = overlap.describe(self, data, self.matched(data))
         if not seen:
@@ -397,6 +405,6 @@ class Model:
         return found._replace(verdict=f"{found.verdict} But this is no fair test: {seen}.")
 
 
-def last_step(learner: Any) -> Any:
-    """The estimator itself, or the one that ends a pipeline."""
+def last_step(learner: Estimator) -> Any:
+    """Return the estimator itself, or the one that ends a pipeline."""
     return learner[-1] if isinstance(learner, Pipeline) else learner

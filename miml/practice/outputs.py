@@ -15,7 +15,7 @@ import pandas as pd
 from platformdirs import user_cache_path
 
 from miml.io.errors import check_size, option
-from miml.io.sheet import listing
+from miml.io.sheet import quoted_list
 from miml.utils.files import (
     as_csv_text,
     check_writable,
@@ -51,7 +51,7 @@ def check_output(out: Path, inputs: Sequence[str | Path | None], flag: str = "ou
 
 
 def check_table_output(out: Path, inputs: Sequence[str | Path | None], flag: str = "out") -> None:
-    """As :func:`check_output`, and refuse a format that :func:`write_table` cannot write."""
+    """Do as :func:`check_output`, and refuse a format that :func:`write_table` cannot write."""
     check_output(out, inputs, flag)
     suffix = out.suffix.lower()
     if suffix in _NOT_WRITTEN:
@@ -68,7 +68,7 @@ def check_table_output(out: Path, inputs: Sequence[str | Path | None], flag: str
 def write_table(table: pd.DataFrame, out: Path) -> None:
     """Write ``table`` in the format of the suffix. Keep a copy of any other file in the way."""
     out = out.expanduser()
-    set_aside(out, _is_unchanged_output)
+    back_up(out, _is_unchanged_output)
     if out.suffix.lower() == ".parquet":
         with replacing(out) as draft:
             table.to_parquet(draft, index=False)
@@ -84,7 +84,7 @@ def write_table(table: pd.DataFrame, out: Path) -> None:
 
 
 def _texts(table: pd.DataFrame) -> list[str]:
-    """The distinct titles and cells that are text."""
+    """Return the distinct titles and cells that are text."""
     cells = table.select_dtypes(exclude="number").to_numpy().ravel()
     return [text for text in dict.fromkeys([*cells, *table]) if isinstance(text, str)]
 
@@ -93,8 +93,8 @@ def _report_escapes(table: pd.DataFrame, out: Path) -> None:
     escaped = [text for text in _texts(table) if as_csv_text(text) != text]
     if escaped:
         warnings.warn(
-            f"In {out}, {listing(escaped)} got a leading apostrophe, so that a spreadsheet takes "
-            "it for text. A .parquet or .xlsx file holds every id and label exactly.",
+            f"In {out}, {quoted_list(escaped)} got a leading apostrophe, so that a spreadsheet "
+            "takes it for text. A .parquet or .xlsx file holds every id and label exactly.",
             stacklevel=3,
         )
 
@@ -109,7 +109,7 @@ def _write_workbook(table: pd.DataFrame, out: Path) -> None:
     for (what, limit), size in zip(_EXCEL_LIMITS.items(), sizes, strict=True):
         check_size(f"{out} would have to be .csv or .parquet: the number of {what}", size, limit)
     if unfit := list(filter(_NOT_IN_EXCEL.search, texts)):
-        raise ValueError(f"A workbook cannot hold {listing(unfit)}; write .parquet, not {out}.")
+        raise ValueError(f"A workbook cannot hold {quoted_list(unfit)}; write .parquet, not {out}.")
     book = Workbook(write_only=True)
     sheet = book.create_sheet()
 
@@ -128,7 +128,7 @@ def _write_workbook(table: pd.DataFrame, out: Path) -> None:
         book.save(draft)
 
 
-def set_aside(path: Path, is_ours: Callable[[Path], bool]) -> None:
+def back_up(path: Path, is_ours: Callable[[Path], bool]) -> None:
     """Before a file is replaced that may hold someone's work, keep a copy beside it and say so."""
     path = path.expanduser()
     if is_stream(path) or not path.is_file() or not path.stat().st_size or is_ours(path):
@@ -141,7 +141,7 @@ def set_aside(path: Path, is_ours: Callable[[Path], bool]) -> None:
 
 
 def is_model(path: Path) -> bool:
-    """Whether the file is a saved model."""
+    """Check whether the file is a saved model."""
     try:
         with zipfile.ZipFile(path) as archive:
             return "miml.json" in archive.namelist()
@@ -157,5 +157,5 @@ def _is_unchanged_output(path: Path) -> bool:
 
 
 def _receipt(path: Path) -> Path:
-    """The file in the user's cache that holds the digest of what was last written to ``path``."""
+    """Locate the cached file that holds the digest of what was last written to ``path``."""
     return user_cache_path("miml") / "outputs" / hashlib.sha256(bytes(path.resolve())).hexdigest()

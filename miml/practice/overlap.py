@@ -10,10 +10,10 @@ from scipy import sparse
 from scipy.special import bdtrc
 
 from miml.io.dataset import Dataset
-from miml.io.sheet import ROW_NAME, listing
+from miml.io.sheet import ROW_NAME, quoted_list
 from miml.utils.bags import dense, is_labelled, take
 from miml.utils.groups import as_vectors, fingerprints
-from miml.utils.types import Array
+from miml.utils.types import Array, Examples
 
 _CHANCE = 0.01  # equal examples are reported if chance would give so many less often than this
 
@@ -43,13 +43,13 @@ def _hashed(names: list[str], salt: str) -> Array:
 
 
 def has_ids(data: Any) -> bool:
-    """Whether the ids of a data set or of a model are more than the numbers of rows."""
+    """Check whether the ids of a data set or of a model are more than the numbers of rows."""
     numbers = [str(number) for number in range(len(data.ids) + 1)]
     is_named = data.id_name not in (None, ROW_NAME)
     return is_named or data.ids not in (numbers[:-1], numbers[1:])
 
 
-def describe(model: Any, data: Dataset, X: Any) -> str:
+def describe(model: Any, data: Dataset, X: Examples) -> str:
     """Say which of the labelled ids, groups and examples ``X`` the model was trained on, if any."""
     rows = np.flatnonzero(is_labelled(data.Y))
     seen = model.digests or Digests.of(model)
@@ -59,10 +59,10 @@ def describe(model: Any, data: Dataset, X: Any) -> str:
     found = []
     if ids:
         found.append(
-            f"{len(ids):,} of the {len(rows):,} ids were seen in training ({listing(ids)})"
+            f"{len(ids):,} of the {len(rows):,} ids were seen in training ({quoted_list(ids)})"
         )
     elif groups:
-        found.append(f"{len(groups):,} groups were seen in training ({listing(groups)})")
+        found.append(f"{len(groups):,} groups were seen in training ({quoted_list(groups)})")
     if n_same > len(ids):
         found.append(
             f"{n_same:,} of the {len(rows):,} examples equal some that were seen in training"
@@ -70,7 +70,7 @@ def describe(model: Any, data: Dataset, X: Any) -> str:
     return ", and ".join(found)
 
 
-def _count_equal(model: Any, X: Any) -> int:
+def _count_equal(model: Any, X: Examples) -> int:
     """Count the examples that equal training ones; 0 if a few discrete features explain that."""
     if model.fingerprints is None:
         return 0

@@ -17,7 +17,7 @@ from miml.io.errors import MAX_BYTES, check_archive, check_size
 from miml.learners.auto.auto_miml import Member
 from miml.learners.auto.instances import Annotator
 from miml.learners.auto.kernels import KernelFamily
-from miml.learners.auto.pool_features import Features, Gaussian, Projection, TfIdf, Used
+from miml.learners.auto.pool_features import Features, NystroemMap, Projection, TfIdf, UsedColumns
 from miml.learners.auto.pool_objective import Pooling
 from miml.learners.baselines.linear import KernelModel, KernelRidge, Linear, Logistic
 from miml.learners.baselines.trees import Forest, Tree, Trees, TunedTrees
@@ -28,7 +28,7 @@ from miml.learners.elm.mimlsvm import FeatureSVM, GramSVM
 from miml.metrics import _Scorer
 from miml.practice.model import Model
 from miml.practice.overlap import Digests
-from miml.practice.preprocessing import Preparation
+from miml.practice.preprocessing import Preprocessing
 from miml.utils.files import replacing
 
 FORMAT = 2
@@ -41,8 +41,8 @@ _PARTS: tuple[type, ...] = (
     *(FeatureSVM, GAEnsemble, GaussianMap, GramSVM),  # of the papers' learners
     *(Forest, KernelModel, KernelRidge, Linear, Logistic, Scaler, Tree, Trees, TunedTrees),
     *(Annotator, KernelFamily, Member, Platt, Scaling),  # of AutoMIML and KernelELMCV
-    *(Features, Gaussian, Pooling, Projection, TfIdf, Used),  # of MIMLPool
-    *(Digests, Model, Preparation, _Scorer),
+    *(Features, NystroemMap, Pooling, Projection, TfIdf, UsedColumns),  # of MIMLPool
+    *(Digests, Model, Preprocessing, _Scorer),
 )
 # Our classes that a file may hold. They are found by their bare names, wherever they were when it
 # was saved.
@@ -148,7 +148,7 @@ def _with_present_modules(content: bytes) -> bytes:
 
 
 def _format(content: bytes, path: Path) -> Any:
-    """The format number in the file's header. Raises ValueError if it is no miml model."""
+    """Read the format number in the file's header. Raises ValueError if it is no miml model."""
     if not content:
         raise ValueError(f"{path} is not a miml model: it is empty.")
     if content.startswith(_PICKLE_SIGNATURE):

@@ -1,12 +1,10 @@
 """The genetic algorithm that weights an ensemble (Yin et al. 2016, section 3.4)."""
 
-from typing import Any
-
 import numpy as np
 from sklearn.utils import check_random_state
 
 from miml.utils.jit import compiled
-from miml.utils.types import Array
+from miml.utils.types import Array, Seed
 
 _POPULATION = 100  # even, because chromosomes cross in pairs
 _GENERATIONS = 1000
@@ -17,7 +15,7 @@ _FITNESS_TIE = 1e-9  # fitnesses that differ by this share are equal but for rou
 
 
 def error_correlation(outputs: Array, T: Array) -> Array:
-    """The mean product of the errors of each pair of members (equation 8).
+    """Return the mean product of the errors of each pair of members (equation 8).
 
     ``outputs`` is (members, n, labels). Only the known entries of the targets ``T`` count.
     """
@@ -25,7 +23,7 @@ def error_correlation(outputs: Array, T: Array) -> Array:
     return errors @ errors.T / errors.shape[1]
 
 
-def evolve_weights(C: Array, random_state: Any = None) -> Array:
+def evolve_weights(C: Array, random_state: Seed = None) -> Array:
     """Search for non-negative weights, summing to 1, that minimise wᵀCw (equation 7).
 
     The first generation is random except for one chromosome of equal weights, and the best
@@ -43,7 +41,7 @@ def evolve_weights(C: Array, random_state: Any = None) -> Array:
 
 @compiled()
 def _evolve(population: Array, C: Array, seed: int) -> Array:
-    """The fittest chromosome of the last generation."""
+    """Run the genetic algorithm, and return the fittest chromosome of the last generation."""
     np.random.seed(seed)  # Numba's own generator, not NumPy's global one
     size, n_genes = population.shape
     fitness = np.array([_normalised_fitness(weights, C) for weights in population])
@@ -94,7 +92,7 @@ def _normalised_fitness(weights: Array, C: Array) -> float:
 
 @compiled()
 def _adaptive_rate(fitness: float, top: float, mean: float) -> float:
-    """Equations 10 and 11 without their constants: 1 up to the mean fitness, 0 at the best."""
+    """Compute equations 10 and 11 without their constants: 1 up to the mean, 0 at the best."""
     all_tied = top - mean <= _FITNESS_TIE * top  # rounding alone must not stop the search
     if all_tied or fitness <= mean:
         return 1.0

@@ -15,9 +15,7 @@ from scipy.integrate import cumulative_trapezoid
 
 from miml.utils.types import Array
 
-_LEAST_ERROR = (
-    1e-3  # as a share of the prior's scale; an error of 0 would make τ's density infinite
-)
+_MIN_ERROR = 1e-3  # as a share of the prior's scale; an error of 0 would make τ's density infinite
 _TAU_STEP = 0.125
 _NEGLIGIBLE = 14.0  # a log density this far below its peak
 
@@ -38,18 +36,18 @@ class Posterior(NamedTuple):
     below: Array
 
     def cdf(self, value: float) -> float:
-        """The probability that μ is below ``value``."""
+        """Return the probability that μ is below ``value``."""
         return float(np.interp(value, self.grid, self.below))
 
     def quantile(self, probability: float) -> float:
-        """The value that μ is below with this probability."""
+        """Return the value that μ is below with this probability."""
         return float(np.interp(probability, self.below, self.grid))
 
 
 @lru_cache  # a claim is judged under several margins
 def posterior(estimates: tuple[Estimate, ...], spread: float) -> Posterior:
-    """The distribution of μ, where ``spread`` is the scale of τ's prior."""
-    floor = _LEAST_ERROR * spread
+    """Return the distribution of μ, where ``spread`` is the scale of τ's prior."""
+    floor = _MIN_ERROR * spread
     counts = Counter(each._replace(error=max(each.error, floor)) for each in estimates)
     means = np.array([each.mean for each in counts])
     errors = np.array([each.error for each in counts])
@@ -66,7 +64,7 @@ def posterior(estimates: tuple[Estimate, ...], spread: float) -> Posterior:
 
 
 def _mu_grid(means: Array, errors: Array, n_datasets: int) -> Array:
-    """Points that crowd around the pooled mean and around each data set's, and reach far out."""
+    """Make a grid that is fine around the pooled mean and each data set's, and reaches far out."""
     weights = 1 / (errors**2 + means.var())
     centre = np.average(means, weights=weights)
     width = 1 / np.sqrt(weights.mean() * n_datasets)
@@ -76,7 +74,7 @@ def _mu_grid(means: Array, errors: Array, n_datasets: int) -> Array:
 
 
 def _tau_grid(least_error: float, spread: float, span: float) -> tuple[Array, Array]:
-    """Values of τ, even near 0 and geometric above, and the log of the prior's mass at each."""
+    """Make a grid of τ, even near 0 and geometric above, with the log of the prior's mass."""
     unit = min(least_error, spread)
     largest = max(5 * spread, span)
     steps = np.arange(_TAU_STEP / 2, np.arcsinh(largest / unit) + _TAU_STEP, _TAU_STEP)
@@ -85,7 +83,7 @@ def _tau_grid(least_error: float, spread: float, span: float) -> tuple[Array, Ar
 
 
 def _log_likelihood(estimate: Estimate, mu: Array, tau: Array, span: float) -> Array:
-    """The log density of one data set's mean at each μ and τ, but for a constant."""
+    """Return the log density of one data set's mean at each μ and τ, but for a constant."""
     w, mass = _precisions(estimate.df, span / estimate.error)
     variance = tau[:, None] ** 2 + estimate.error**2 / w
     squared = (estimate.mean - mu[:, None, None]) ** 2
@@ -95,7 +93,7 @@ def _log_likelihood(estimate: Estimate, mu: Array, tau: Array, span: float) -> A
 
 
 def _precisions(df: int, farthest: float) -> tuple[Array, Array]:
-    """Values of w and their masses, for a mean up to ``farthest`` errors from its effect."""
+    """Make a grid of w and its masses, for a mean up to ``farthest`` errors from its effect."""
     sd = np.sqrt(2 / df)  # of log w
     tail = np.sqrt(2 * _NEGLIGIBLE) * sd
     lowest = -np.log1p(farthest**2 / df) - max(tail, _NEGLIGIBLE * sd**2)

@@ -11,8 +11,8 @@ import numpy as np
 from scipy import linalg
 from scipy.linalg import blas, lapack
 
-from miml.solvers.ridge import Fit, known_groups
-from miml.utils.groups import is_alone, members_of, of_rows
+from miml.solvers.ridge import Fit, missingness_patterns
+from miml.utils.groups import groups_of, is_alone, members_of
 from miml.utils.types import Array
 
 _FEW_MISSING = 0.35  # up to this share of rows, taking them out of A⁻¹ beats a new factorisation
@@ -31,7 +31,7 @@ class _Solved(NamedTuple):
     block: Callable[[Array], Array]
 
     def fit(self, T: Array, groups: Array | None) -> Fit:
-        """The regression. ``left_out`` covers the rows of ``diagonal``: all, with ``groups``."""
+        """Finish the regression. ``left_out`` covers the rows of ``diagonal``; all, with groups."""
         total = self.ones.sum()  # 1ᵀA⁻¹1
         intercept = self.targets.sum(axis=0) / total
         weights = np.outer(self.ones, -intercept)
@@ -49,7 +49,7 @@ class _Solved(NamedTuple):
 
 
 def _larger_groups(groups: Array | None) -> list[Array]:
-    """The positions of the examples in each group that has several."""
+    """Return the positions of the examples in each group that has several."""
     if groups is None or is_alone(groups).all():
         return []
     shared = np.flatnonzero(~is_alone(groups))
@@ -59,12 +59,12 @@ def _larger_groups(groups: Array | None) -> list[Array]:
 def kernel_leave_one_out(
     K: Array, T: Array, penalty: float, groups: Array | None = None
 ) -> Fit | None:
-    """The regression, or None if A is indefinite. ``T`` is NaN where unknown.
+    """Fit kernel ridge regression, or return None if A is indefinite. NaN in ``T`` is unknown.
 
     Each column is fitted on its known rows. ``left_out`` is NaN on the other rows, and throughout
     a column that is known on only one. With ``groups``, a row is left out together with its group.
     """
-    patterns = list(known_groups(T))
+    patterns = list(missingness_patterns(T))
     n_nearly_whole = sum(_is_nearly_whole(rows, len(K)) for rows, _ in patterns)
     inverse = _inverse(K, penalty) if n_nearly_whole > _FEW_PATTERNS else None
     fit = Fit(np.zeros(T.shape), np.zeros(T.shape[1]), np.full(T.shape, np.nan))
@@ -72,10 +72,10 @@ def kernel_leave_one_out(
         block = np.ix_(rows, columns)
         if inverse is not None and _is_nearly_whole(rows, len(K)):
             solved = _solve_without_others(inverse, rows, T[block])
-            part: Fit | None = solved.fit(T[block], of_rows(groups, rows))
+            part: Fit | None = solved.fit(T[block], groups_of(groups, rows))
         else:
             own = K.copy() if len(rows) == len(K) else K[np.ix_(rows, rows)]
-            part = fit_in_place(own, T[block], penalty, len(rows), of_rows(groups, rows))
+            part = fit_in_place(own, T[block], penalty, len(rows), groups_of(groups, rows))
         if part is None:
             return None
         fit.weights[block], fit.intercept[columns], fit.left_out[block] = part
@@ -83,13 +83,13 @@ def kernel_leave_one_out(
 
 
 def fit_in_place(
-    K: Array, T: Array, penalty: float, n_watched: int, groups: Array | None = None
+    K: Array, T: Array, penalty: float, n_loo: int, groups: Array | None = None
 ) -> Fit | None:
-    """As :func:`kernel_leave_one_out` for complete ``T``, with no second matrix of K's size.
+    """Do as :func:`kernel_leave_one_out` for complete ``T``, with no second matrix of K's size.
 
     Only the upper triangle of ``K`` is read, and it is overwritten. It may be float32.
-    ``left_out`` covers the last ``n_watched`` rows: their part of A⁻¹ needs only the last corner of
-    its factor. With ``groups``, all rows must be watched.
+    ``left_out`` covers the last ``n_loo`` rows: their part of A⁻¹ needs only the last corner of
+    its factor. With ``groups``, it must cover all rows.
     """
     K[np.diag_indices_from(K)] += penalty
     factorise, solve, invert = lapack.get_lapack_funcs(("potrf", "potrs", "trtri"), (K,))
@@ -99,7 +99,7 @@ def fit_in_place(
     right_side = np.ones((len(T), 1 + T.shape[1]), K.dtype, order="F")
     right_side[:, 1:] = T
     solved = solve(L, right_side, lower=True, overwrite_b=True)[0].astype(np.float64, copy=False)
-    corner = L[-n_watched:, -n_watched:]
+    corner = L[-n_loo:, -n_loo:]
     root = invert(corner, lower=True, overwrite_c=True)[0].T  # A⁻¹ = root·rootᵀ there
     diagonal = np.einsum("ij,ij->i", root, root)
 
@@ -114,7 +114,7 @@ def _is_nearly_whole(rows: Array, n: int) -> bool:
 
 
 def _inverse(K: Array, penalty: float) -> Array | None:
-    """A⁻¹, or None if A is indefinite."""
+    """Return A⁻¹, or None if A is indefinite."""
     L, failed = lapack.dpotrf(K + penalty * np.eye(len(K)), lower=True)
     if failed:
         return None
@@ -123,7 +123,7 @@ def _inverse(K: Array, penalty: float) -> Array | None:
 
 
 def _solve_without_others(inverse: Array, rows: Array, T: Array) -> _Solved:
-    """The solution on ``rows`` alone, from the ``inverse`` G of A on all rows.
+    """Downdate the ``inverse`` G of A by a Schur complement, to solve on ``rows`` alone.
 
     With m the other rows, that smaller A has the inverse G − G[:, m]·G[m, m]⁻¹·G[m, :] = G − VVᵀ.
     """
@@ -148,8 +148,8 @@ def _solve_without_others(inverse: Array, rows: Array, T: Array) -> _Solved:
 
 
 def relative_cost(T: Array) -> float:
-    """About how many fits to complete targets one fit to ``T`` takes the time of."""
-    shares = np.array([len(rows) / len(T) for rows, _ in known_groups(T)])
+    """Estimate the time of a fit to ``T``, counted in fits to complete targets."""
+    shares = np.array([len(rows) / len(T) for rows, _ in missingness_patterns(T)])
     anew = shares**3
     taking_out = 1.5 * (1 - shares) ** 2 + 0.02
     return 1 + float(np.where(shares >= 1 - _FEW_MISSING, taking_out, anew).sum())

@@ -15,25 +15,25 @@ History = deque[tuple[Array, Array, Array]]
 _MEMORY = 8  # past steps that shape the next
 _SUFFICIENT_FALL = 1e-4  # Armijo's constant
 _BACKTRACK = 0.25
-_LONGEST = 1024  # times the proposed step
+_MAX_STEP_FACTOR = 1024  # times the proposed step
 _FLAT = 1e-30  # a curvature that counts as none
 
 
-def minimise(objective: Objective, start: Array, max_steps: int, tolerance: float) -> Array:
-    """A local minimum of each row's problem, or the best point after ``max_steps`` evaluations.
+def minimise(objective: Objective, w_init: Array, max_iter: int, tol: float) -> Array:
+    """Minimise each row's problem by L-BFGS, with at most ``max_iter`` evaluations.
 
-    It stops when no problem expects to fall by ``tolerance`` times its value. A row whose step
+    It stops when no problem expects to fall by ``tol`` times its value. A row whose step
     fails stays where it is and tries a shorter one, while the others go on.
     """
-    points = start.copy()
+    points = w_init.copy()
     values, gradients = objective(points)
     history: History = deque(maxlen=_MEMORY)
     scales = 1 / np.maximum(np.linalg.norm(gradients, axis=1, keepdims=True), 1)
     lengths = np.ones_like(scales)
-    for _ in range(max_steps):
+    for _ in range(max_iter):
         directions = _directions(gradients, history, scales)
         slopes = _dot(gradients, directions)
-        if history and (-slopes[:, 0] <= tolerance * values).all():
+        if history and (-slopes[:, 0] <= tol * values).all():
             break
         steps = lengths * directions
         new_values, new_gradients = objective(points + steps)
@@ -46,7 +46,7 @@ def minimise(objective: Objective, start: Array, max_steps: int, tolerance: floa
         history.append((steps, changes, weights))
         np.divide(curvatures, _dot(changes, changes), out=scales, where=fell & is_convex)
         # Where the slope has only grown steeper, a longer step is in order.
-        longer = np.minimum(2 * lengths, _LONGEST)
+        longer = np.minimum(2 * lengths, _MAX_STEP_FACTOR)
         lengths = np.where(fell, np.where(is_convex, 1, longer), _BACKTRACK * lengths)
 
         np.add(points, steps, out=points, where=fell)
@@ -56,7 +56,7 @@ def minimise(objective: Objective, start: Array, max_steps: int, tolerance: floa
 
 
 def _directions(gradients: Array, history: History, scales: Array) -> Array:
-    """The two-loop recursion (Nocedal & Wright, algorithm 7.4), row by row."""
+    """Return the two-loop recursion (Nocedal & Wright, algorithm 7.4), row by row."""
     directions = -gradients
     shares = []
     for steps, changes, weights in reversed(history):

@@ -24,7 +24,7 @@ _LEVERAGE_MARGIN = 1e-12  # the least that a leverage stays below 1
 _MAX_GRAM_CELLS = 50_000_000  # held at once by streamed_ridge: 400 MB
 
 
-def known_groups(T: Array) -> Iterator[tuple[Array, Array]]:
+def missingness_patterns(T: Array) -> Iterator[tuple[Array, Array]]:
     """Yield (rows, columns) for each set of columns that are known on the same rows.
 
     Columns that are known nowhere are left out.
@@ -41,16 +41,16 @@ def known_groups(T: Array) -> Iterator[tuple[Array, Array]]:
 
 
 def least_squares(H: Array, T: Array, C: float) -> Array:
-    """(HᵀH + I/C)⁻¹HᵀT, or H⁺T for infinite C; each column is fitted on its known rows."""
+    """Solve (HᵀH + I/C)⁻¹HᵀT, or H⁺T for infinite C. Each column uses its known rows."""
     weights = np.zeros((H.shape[1], T.shape[1]))
-    for rows, columns in known_groups(T):
+    for rows, columns in missingness_patterns(T):
         H_known = H if len(rows) == len(H) else H[rows]
         weights[:, columns] = _solve(H_known, T[rows][:, columns], C)
     return weights
 
 
 def _solve(H: Array, T: Array, C: float) -> Array:
-    """The weights, by Cholesky on the smaller Gram matrix; by SVD if that is ill-conditioned."""
+    """Solve by Cholesky on the smaller Gram matrix, or by SVD if that is ill-conditioned."""
     wide = H.shape[1] > len(H)
     gram = H @ H.T if wide else H.T @ H
     gram[np.diag_indices_from(gram)] += 1 / C
@@ -80,9 +80,9 @@ def _solve_by_svd(H: Array, T: Array, C: float) -> Array:
 def penalised_least_squares(
     H: Array, T: Array, C: float, penalty: Callable[[Array], Array]
 ) -> Array:
-    """(HᵀH + P + I/C)⁻¹HᵀT with P = penalty(HᵀH); each column is fitted on its known rows."""
+    """Solve (HᵀH + P + I/C)⁻¹HᵀT with P = penalty(HᵀH). Each column uses its known rows."""
     weights = np.zeros((H.shape[1], T.shape[1]))
-    for rows, columns in known_groups(T):
+    for rows, columns in missingness_patterns(T):
         H_known = H[rows]
         gram = H_known.T @ H_known
         moments = H_known.T @ T[np.ix_(rows, columns)]
@@ -91,16 +91,16 @@ def penalised_least_squares(
 
 
 def kernel_ridge(K: Array, T: Array, C: float) -> Array:
-    """(K + I/C)⁻¹T; each column is fitted on its known rows, and is zero on the others."""
+    """Solve (K + I/C)⁻¹T. Each column uses its known rows, and is zero on the others."""
     weights = np.zeros(T.shape)
-    for rows, columns in known_groups(T):
+    for rows, columns in missingness_patterns(T):
         block = np.ix_(rows, columns)
         weights[block] = _solve_shifted(K[np.ix_(rows, rows)], T[block], C)
     return weights
 
 
 def _solve_shifted(A: Array, B: Array, C: float) -> Array:
-    """(A + I/C)⁺B for a positive semi-definite A, which is overwritten."""
+    """Solve (A + I/C)⁺B for a positive semi-definite A, which is overwritten."""
     A[np.diag_indices_from(A)] += 1 / C
     condition_bound = np.trace(A) * C
     if condition_bound < _MAX_CONDITION:
@@ -109,13 +109,13 @@ def _solve_shifted(A: Array, B: Array, C: float) -> Array:
 
 
 def leave_one_out(H: Array, T: Array, Cs: Array, *, intercept: bool = False) -> Array:
-    """What ridge regression predicts for each entry when its row is left out, for every C.
+    """Compute ridge regression's leave-one-out predictions in closed form, for every C.
 
     Returns shape ``(len(Cs), *T.shape)``, NaN where ``T`` is unknown. One eigendecomposition
     serves all of ``Cs``. The ``intercept``, if any, is not penalised.
     """
     predictions = np.full((len(Cs), *T.shape), np.nan)
-    for rows, columns in known_groups(T):
+    for rows, columns in missingness_patterns(T):
         block = np.ix_(rows, columns)
         features = H[rows]
         targets = T[block]
@@ -138,7 +138,7 @@ def leave_one_out(H: Array, T: Array, Cs: Array, *, intercept: bool = False) -> 
 
 
 def _principal_scores(H: Array) -> tuple[Array, Array]:
-    """s² and U·s of the singular value decomposition of H, through the smaller Gram matrix."""
+    """Compute s² and U·s of the SVD of H, through the smaller Gram matrix."""
     wide = H.shape[1] > len(H)
     eigenvalues, vectors = np.linalg.eigh(H @ H.T if wide else H.T @ H)
     eigenvalues = eigenvalues.clip(min=0)
@@ -155,19 +155,19 @@ class Fit(NamedTuple):
 
 
 def streamed_ridge(
-    features: Callable[[Array], Array], T: Array, Cs: Any, watched: Array, *, intercept: bool
+    features: Callable[[Array], Array], T: Array, Cs: Any, loo_indices: Array, *, intercept: bool
 ) -> list[Fit]:
-    """Ridge regression for each C from normal equations summed in batches, so H is never held.
+    """Fit ridge regression for each C from normal equations summed in batches; H is never held.
 
-    ``features(rows)`` gives those rows of H. ``left_out`` covers only the rows ``watched``.
+    ``features(rows)`` gives those rows of H. ``left_out`` covers only the rows ``loo_indices``.
     """
-    H_watched = features(watched)
-    T_watched = T[watched]
-    width = H_watched.shape[1]
+    H_loo = features(loo_indices)
+    T_loo = T[loo_indices]
+    width = H_loo.shape[1]
     n_labels = T.shape[1]
     # Roughly centring the features before they are summed keeps digits.
-    shift = H_watched.mean(axis=0) if intercept else np.zeros(width, H_watched.dtype)
-    fits = [Fit(np.zeros((width, n_labels)), np.zeros(n_labels), T_watched * np.nan) for _ in Cs]
+    shift = H_loo.mean(axis=0) if intercept else np.zeros(width, H_loo.dtype)
+    fits = [Fit(np.zeros((width, n_labels)), np.zeros(n_labels), T_loo * np.nan) for _ in Cs]
 
     for rows, columns, gram, sums, moments in _normal_equations(features, T, shift):
         target_mean = T[np.ix_(rows, columns)].mean(axis=0)
@@ -181,8 +181,8 @@ def streamed_ridge(
         eigenvalues, vectors = np.linalg.eigh(gram - np.outer(sums, feature_mean))
         kept = eigenvalues > _EIGENVALUE_CUTOFF * eigenvalues[-1]
         projected = vectors.T @ (moments - np.outer(sums, target_mean))
-        scores = (H_watched - shift - feature_mean) @ vectors
-        targets = T_watched[:, columns]
+        scores = (H_loo - shift - feature_mean) @ vectors
+        targets = T_loo[:, columns]
         for fit, C in zip(fits, Cs, strict=True):
             gain = 1 / np.where(kept, eigenvalues + 1 / C, np.inf)
             solution = gain[:, None] * projected
@@ -199,12 +199,12 @@ def streamed_ridge(
 def _normal_equations(
     features: Callable[[Array], Array], T: Array, shift: Array
 ) -> Iterator[tuple[Array, Array, Array, Array, Array]]:
-    """Yield (rows, columns, HᵀH, Hᵀ1, HᵀT) for each of the :func:`known_groups` of ``T``.
+    """Yield (rows, columns, HᵀH, Hᵀ1, HᵀT) for each of the :func:`missingness_patterns` of ``T``.
 
     H is ``features(rows) − shift``. As many groups as memory allows share one pass over the data.
     """
     width = len(shift)
-    all_groups = list(known_groups(T))
+    all_groups = list(missingness_patterns(T))
     groups_per_pass = max(1, _MAX_GRAM_CELLS // width**2)
     for first in range(0, len(all_groups), groups_per_pass):
         groups = all_groups[first : first + groups_per_pass]

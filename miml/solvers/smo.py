@@ -85,7 +85,7 @@ def solve_svm(
 
 @compiled()
 def _first_maximum(gains: Array) -> int:
-    """The first position whose gain ties with the largest."""
+    """Return the first position whose gain ties with the largest."""
     largest = 0.0
     for t in range(len(gains)):
         largest = max(largest, gains[t])

@@ -30,7 +30,7 @@ def solve_sor(
     omega: float = 1.0,
     tol: float = 1e-3,
     max_iter: int = 1000,
-    start: Array | None = None,
+    alpha_init: Array | None = None,
 ) -> Solution:
     """Maximise 1ᵀα − ½‖Vᵀα‖² subject to 0 ≤ α ≤ ``bound``.
 
@@ -42,7 +42,7 @@ def solve_sor(
     get there. Passes over only the multipliers that are still moving count as parts of a sweep.
     """
     V = np.ascontiguousarray(V)
-    alpha = np.zeros(len(V)) if start is None else np.clip(start, 0, bound)
+    alpha = np.zeros(len(V)) if alpha_init is None else np.clip(alpha_init, 0, bound)
     product = V.T @ alpha
     bound, omega, tol = float(bound), float(omega), float(tol)  # so it is compiled only once
     max_visits = max_iter * len(V)  # a sweep visits each multiplier once
@@ -67,7 +67,7 @@ def solve_sor(
 
 @compiled(fastmath={"reassoc", "contract"})
 def dot(a: Array, b: Array) -> float:
-    """A vectorised inner product without the cost of calling BLAS."""
+    """Compute an inner product, vectorised and without the cost of calling BLAS."""
     total = 0.0
     for i in range(len(a)):
         total += a[i] * b[i]
@@ -76,7 +76,7 @@ def dot(a: Array, b: Array) -> float:
 
 @compiled()
 def add_scaled(target: Array, scale: float, source: Array) -> None:
-    """target += scale · source, with no temporary array."""
+    """Add scale · source to ``target``, with no temporary array."""
     for i in range(len(target)):
         target[i] += scale * source[i]
 
@@ -93,7 +93,7 @@ def shuffle(order: Array, state: int) -> int:
 
 @compiled()
 def projected(gradient: float, value: float, bound: float) -> float:
-    """How far a variable in [0, bound] is from optimal, given the gradient of a minimisation."""
+    """Return the size of the projected gradient, for minimising over [0, bound]."""
     blocked = (gradient > 0 and value <= 0) or (gradient < 0 and value >= bound)
     return 0.0 if blocked else abs(gradient)
 

@@ -47,7 +47,7 @@ SLIGHT = log(1.25)  # a ratio of times that a paper may call slight
 
 
 def margin_of(metric: str) -> Margin:
-    """The margin of a metric, or of a column of times."""
+    """Return the margin of a metric, or of a column of times."""
     return TIME if metric in TIMES else MARGINS.get(metric, USUAL)
 
 
@@ -70,11 +70,11 @@ ALTERNATIVES = {
 }
 
 
-class Lead(NamedTuple):
+class PairedDifference(NamedTuple):
     """By data set, a difference for each split. Positive is ahead, whatever the ``metric``.
 
-    A lead in time is a log ratio, and one in coverage is a share. ``label`` tells it from other
-    leads in the same metric.
+    A difference in time is a log ratio, and one in coverage is a share. ``label`` tells it from
+    others in the same metric.
     """
 
     metric: str
@@ -83,8 +83,10 @@ class Lead(NamedTuple):
     label: str = ""
 
     @classmethod
-    def of(cls, values: pd.Series, metric: str, test_size: float | Mapping[str, float]) -> "Lead":
-        """From differences that are indexed by ``dataset`` and by split."""
+    def of(
+        cls, values: pd.Series, metric: str, test_size: float | Mapping[str, float]
+    ) -> "PairedDifference":
+        """Build one from differences that are indexed by ``dataset`` and by split."""
         groups = values.dropna().groupby("dataset", sort=False)
         differences = {name: own.to_numpy() for name, own in groups}
         if not isinstance(test_size, Mapping):
@@ -92,11 +94,11 @@ class Lead(NamedTuple):
         return cls(metric, differences, dict(test_size))
 
     def margin(self, choices: Choices = DECLARED) -> float:
-        """The least lead that matters."""
+        """Return the least difference that matters."""
         return margin_of(self.metric).size * choices.margin
 
     def pooled(self, choices: Choices = DECLARED) -> stats.Pooled:
-        """The lead over all data sets. For times, it is their mean in each repeat."""
+        """Pool the difference over all data sets. Times are averaged over them in each repeat."""
         differences, test_sizes = self.differences, self.test_sizes
         if self.metric in TIMES:
             differences = {"all": np.mean(list(differences.values()), axis=0)}
@@ -110,22 +112,22 @@ class Lead(NamedTuple):
         )
 
     def intervals(self, confidence: float = 0.95) -> dict[Any, stats.Interval]:
-        """Each data set's own corrected resampled interval."""
+        """Return each data set's own corrected resampled interval."""
         return {
             name: stats.corrected_interval(values, self.test_sizes[name], confidence=confidence)
             for name, values in self.differences.items()
         }
 
     def bounds(self) -> pd.DataFrame:
-        """The :meth:`intervals` as numbers, in the units that readers see."""
+        """Return the :meth:`intervals` as numbers, in the units that readers see."""
         return intervals_as_values(self.intervals()).map(self._shown)
 
     def number(self, value: float) -> str:
-        """A lead as readers see it: a difference, a percentage, or a ratio of times."""
+        """Format a difference for readers: as it is, as a percentage, or as a ratio of times."""
         return self._pattern.format(self._shown(value)).replace("-", "−")
 
     def text(self, interval: Sequence[float]) -> str:
-        """As :meth:`number`, for an interval or a pooled lead: ``+0.004 (−0.002 to +0.010)``."""
+        """Format an interval or a pooled difference, as in ``+0.004 (−0.002 to +0.010)``."""
         mean, low, high = interval[:3]
         if np.isinf(low):
             return f"{self.number(mean)} (one split only)"
@@ -141,8 +143,8 @@ class Lead(NamedTuple):
         return float(np.exp(value)) if self.metric in TIMES else value
 
 
-def merits(rows: pd.DataFrame, metric: str) -> pd.DataFrame:
-    """By data set and split, a column to a method, in which more is better.
+def signed_scores(rows: pd.DataFrame, metric: str) -> pd.DataFrame:
+    """Tabulate the scores by data set and split, a column to a method. Losses are negated.
 
     Times become negated logarithms. A method's rows on one split, as under several protocols with
     the same splits, are averaged.
@@ -154,47 +156,47 @@ def merits(rows: pd.DataFrame, metric: str) -> pd.DataFrame:
 
 
 def shares_tested(rows: pd.DataFrame, metric: str) -> dict[str, float]:
-    """By data set, the share tested on. For times it is 0, because repeats are independent."""
+    """Return each data set's test share. For times it is 0, as repeats are independent."""
     sizes = rows.groupby("dataset", sort=False).test_size.first()
     return dict.fromkeys(sizes.index, 0.0) if metric in TIMES else dict(sizes)
 
 
-def lead(
+def paired_difference(
     rows: pd.DataFrame,
     better: Methods,
     worse: Methods,
     metric: str = "average_precision",
     *,
     of_best: bool = False,
-) -> Lead:
-    """How far ``better`` is ahead of ``worse``.
+) -> PairedDifference:
+    """Compute how far ``better`` is ahead of ``worse``.
 
     Several methods stand for their mean or, with ``of_best``, for the best on each data set.
     """
-    merit = merits(rows, metric)
-    ahead = _side(merit, better, of_best)
-    behind = _side(merit, worse, of_best)
+    signed = signed_scores(rows, metric)
+    ahead = _side(signed, better, of_best)
+    behind = _side(signed, worse, of_best)
     values = ahead - behind
     if margin_of(metric).relative:
         level = (ahead + behind).abs().groupby("dataset").transform("mean") / 2
         values /= level.where(level > 0, 1)
-    return Lead.of(values, metric, shares_tested(rows, metric))
+    return PairedDifference.of(values, metric, shares_tested(rows, metric))
 
 
-def leads(
+def paired_differences(
     rows: pd.DataFrame,
     better: Methods,
     worse: Methods,
     metrics: Iterable[str] = RANKING,
     *,
     of_best: bool = False,
-) -> list[Lead]:
-    """A :func:`lead` for each of ``metrics``."""
-    return [lead(rows, better, worse, metric, of_best=of_best) for metric in metrics]
+) -> list[PairedDifference]:
+    """Return a :func:`paired_difference` for each of ``metrics``."""
+    return [paired_difference(rows, better, worse, metric, of_best=of_best) for metric in metrics]
 
 
-def _side(merit: pd.DataFrame, methods: Methods, of_best: bool) -> pd.Series:
-    chosen = merit[[methods] if isinstance(methods, str) else list(dict.fromkeys(methods))]
+def _side(signed: pd.DataFrame, methods: Methods, of_best: bool) -> pd.Series:
+    chosen = signed[[methods] if isinstance(methods, str) else list(dict.fromkeys(methods))]
     if not of_best:
         return chosen.mean(axis=1)
     groups = chosen.groupby("dataset", sort=False)

@@ -32,9 +32,10 @@ from sklearn.frozen import FrozenEstimator
 
 from miml.learners.base import Learner
 from miml.learners.elm.embedding import MedoidEmbedding
+from miml.utils.types import Estimator
 
 _DATA = str | int | float | list | tuple | range | dict | set | frozenset | np.ndarray | np.generic
-_LONGEST_LIST = 100  # items; a longer one is given by its digest
+_MAX_LIST_LENGTH = 100  # items; a longer one is given by its digest
 
 
 # Code of these packages is not part of a key. Each notebook's check guards their stored rows.
@@ -43,17 +44,17 @@ _INSTALLED = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "p
 
 
 def digest(text: str) -> str:
-    """Sixteen hexadecimal digits."""
+    """Hash a text to sixteen hexadecimal digits."""
     return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
 def describe(value: Any) -> str:
-    """For example ``MIMLSVM(C=10, ...)``. A user's own code adds a digest of its source."""
+    """Describe an estimator, as in ``MIMLSVM(C=10, ...)``. A user's code adds a digest."""
     return _Describer().parameter(value)
 
 
 def users_modules(value: Any) -> set[ModuleType]:
-    """The user's own modules from which ``value`` takes code."""
+    """Return the user's own modules from which ``value`` takes code."""
     describer = _Describer()
     describer.parameter(value)
     return describer.modules
@@ -67,7 +68,7 @@ class _Describer:
         self._met: dict[int, Any] = {}  # by id; a user's code and data may refer to themselves
 
     def parameter(self, value: Any, *, held: bool = False) -> str:
-        """The text for a parameter's value or, with ``held``, for data that a user's code holds."""
+        """Describe a parameter's value or, with ``held``, data that a user's code holds."""
         part = self._held if held else self.parameter
         if isinstance(value, np.generic):
             value = value.item()
@@ -76,7 +77,7 @@ class _Describer:
         is_vector = isinstance(value, np.ndarray) and value.ndim == 1
         if is_vector or isinstance(value, list | tuple | range):
             items = ", ".join(map(part, value))
-            return f"[{items}]" if len(value) <= _LONGEST_LIST else f"[#{digest(items)}]"
+            return f"[{items}]" if len(value) <= _MAX_LIST_LENGTH else f"[#{digest(items)}]"
         if isinstance(value, dict):
             pairs = (f"[{part(key)}, {part(item)}]" for key, item in value.items())
             return f"{{{', '.join(sorted(pairs))}}}"
@@ -96,7 +97,7 @@ class _Describer:
         return f"{self._code(type(value))}#{joblib.hash(value)}"
 
     def _code(self, thing: Any) -> str:
-        """The name of a class or function, with a digest of its source unless that is trusted."""
+        """Name a class or function, with a digest of its source unless that is trusted."""
         lineage = inspect.getmro(thing) if inspect.isclass(thing) else [thing]
         foreign = [each for each in lineage if not is_trusted(each.__module__)]
         if not foreign or id(thing) in self._met:
@@ -106,7 +107,7 @@ class _Describer:
         return f"{thing.__name__}#{digest(json.dumps(parts))}"
 
     def _definition(self, owner: Any) -> list[str]:
-        """The file that defines a class or function, and each of its members."""
+        """Return the file that defines a class or function, and each of its members."""
         parts = self._module(sys.modules.get(owner.__module__))
         members = vars(owner) if inspect.isclass(owner) else {"": owner}
         for name, member in sorted(members.items()):
@@ -124,7 +125,7 @@ class _Describer:
         return module_source(module)
 
     def _function(self, function: Any) -> list[str]:
-        """A function's text, and the present values of what it uses, which no text shows."""
+        """Return a function's text, and the present values of what it uses, which no text shows."""
         text, names = function_source(function)
         values = [cell.cell_contents for cell in function.__closure__ or ()]
         values += [function.__defaults__, function.__kwdefaults__]
@@ -138,7 +139,7 @@ class _Describer:
         return [text, *map(self._held, values)]
 
     def _held(self, value: Any) -> str:
-        """The text for what a user's code refers to. A library's code counts by name alone."""
+        """Describe what a user's code refers to. A library's code counts by name alone."""
         value = _unwrapped(value)
         if inspect.ismodule(value):
             return digest("".join(self._module(value))) if is_users(value) else value.__name__
@@ -162,8 +163,8 @@ class _Describer:
         return str(getattr(value, "__name__", type(value).__name__))  # a logger, a lock
 
 
-def _settings(estimator: Any) -> list[tuple[str, Any]]:
-    """An estimator's parameters, without those of ours that are not part of a key."""
+def _settings(estimator: Estimator) -> list[tuple[str, Any]]:
+    """Return an estimator's parameters, without those of ours that are not part of a key."""
     settings = estimator.get_params(deep=False)
     if isinstance(estimator, Learner | MedoidEmbedding):
         settings.pop("verbose", None)
@@ -177,7 +178,7 @@ def _globals(scope: dict[str, Any], names: Collection[str]) -> list[Any]:
 
 
 def _unwrapped(thing: Any) -> Any:
-    """The function inside a property, a method or a library's decorator; otherwise ``thing``."""
+    """Unwrap the function inside a property, a method or a library's decorator."""
     if isinstance(thing, cached_property):
         return _unwrapped(thing.func)
     if isinstance(thing, property):
@@ -191,12 +192,12 @@ def _unwrapped(thing: Any) -> Any:
 
 
 def is_trusted(module: Any) -> bool:
-    """Whether the module of this name belongs to miml, or to a library that miml stands on."""
+    """Check whether the module of this name is miml's, or of a library that miml stands on."""
     return str(module).partition(".")[0] in _TRUSTED
 
 
 def is_users(thing: Any) -> bool:
-    """Whether a function, class or module is from a notebook, a script or a file beside them."""
+    """Check whether code is from the user's notebook or script, or from a file beside them."""
     if inspect.isfunction(thing):
         scope = thing.__globals__
     elif inspect.ismodule(thing):
@@ -211,7 +212,7 @@ def is_users(thing: Any) -> bool:
 
 
 def module_source(module: ModuleType | None) -> list[str]:
-    """The text of an imported module's file, and of all the user's files that it imports.
+    """Return the text of an imported module's file, and of all the user's files that it imports.
 
     A script or notebook gives none: it also holds the study, which may change without harm.
     """
@@ -227,13 +228,13 @@ def module_source(module: ModuleType | None) -> list[str]:
 
 
 def _read(file: str) -> str:
-    """The text of a file or of a notebook's cell; empty if there is none."""
+    """Return the text of a file or of a notebook's cell; empty if there is none."""
     linecache.checkcache(file)
     return "".join(linecache.getlines(file))
 
 
 def _own_imports(text: str, package: str) -> Iterator[Any]:
-    """The specs of the user's modules that ``text`` imports, at its top or inside a function."""
+    """Yield the specs of the user's modules that ``text`` imports, wherever it does."""
     for name in _imported_names(text):
         with suppress(ImportError, ValueError):  # not every imported name is a module
             name = resolve_name(name, package)
@@ -256,7 +257,7 @@ def _imported_names(text: str) -> list[str]:
 
 
 def function_source(function: FunctionType) -> tuple[str, list[str]]:
-    """The text of a function, and the global names that it uses.
+    """Return the text of a function, and the global names that it uses.
 
     Where no text can be trusted, the function as it was loaded stands in for it.
     """
@@ -279,7 +280,7 @@ def _is_source_of(code: CodeType, text: str) -> bool:
 
 @lru_cache(maxsize=256)
 def _definitions(text: str) -> set[CodeType]:
-    """The functions that running ``text`` defines."""
+    """Return the functions that running ``text`` defines."""
     try:
         return set(_nested(compile(text, "source", "exec", dont_inherit=True)))
     except SyntaxError:
@@ -299,7 +300,7 @@ def _without_place(code: CodeType) -> CodeType:
 
 
 def _global_names(table: symtable.SymbolTable, function: str | None) -> Iterator[str]:
-    """The globals used in the functions called ``function``; with None, anywhere in ``table``."""
+    """Yield the globals that the functions called ``function`` use; with None, all in ``table``."""
     if function is None or table.get_name() == function:
         yield from (symbol.get_name() for symbol in table.get_symbols() if symbol.is_global())
         function = None
@@ -323,13 +324,13 @@ _watched: dict[tuple[int, str], _Global] = {}
 
 
 def as_set_by_user(scope: dict[str, Any], name: str) -> Any:
-    """A global's value; or, if only fits have changed it, the value that it had before them."""
+    """Return a global's value; or, if only fits have changed it, its value before them."""
     return _watched.setdefault((id(scope), name), _Global(scope, name)).as_set_by_user()
 
 
 @contextmanager
 def fitting() -> Iterator[None]:
-    """Whatever happens to the watched globals in this block is a side effect."""
+    """Count whatever happens to the watched globals in this block as a side effect."""
     before = {key: _snapshot(variable.as_set_by_user()) for key, variable in _watched.items()}
     try:
         yield
@@ -345,7 +346,7 @@ def _snapshot(value: Any) -> Any:
 
 
 def _is_same(value: Any, snapshot: Any) -> bool:
-    """Whether ``value`` is the object of the snapshot, or a container of the very same objects."""
+    """Check whether ``value`` is the snapshot's object, or holds the very same objects."""
     if type(value) is not type(snapshot) or not isinstance(value, list | dict | set):
         return value is snapshot
     if isinstance(value, set):

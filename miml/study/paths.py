@@ -20,5 +20,5 @@ def require_checkout() -> None:
 
 
 def reports() -> Path:
-    """The default folder for reports."""
+    """Return the default folder for reports."""
     return (ROOT if IS_CHECKOUT else Path.cwd()) / "reports"

@@ -5,12 +5,12 @@ method, the number of workers, or how many splits are run.
 """
 
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from miml.datasets.registry import REGISTRY, TEN_FOLDS
-from miml.utils.types import Array
+from miml.utils.types import Array, Labels, LabelsLike
 from miml.utils.validation import check_count, check_labels, check_positive
 
 
@@ -22,8 +22,8 @@ class Split(NamedTuple):
     Y_train: Array
 
 
-def _as_array(Y: Any) -> Array:
-    """Labels that were given as a frame, a list or a sparse matrix."""
+def _as_array(Y: LabelsLike) -> Array:
+    """Convert labels that were given as a frame, a list or a sparse matrix."""
     return Y if isinstance(Y, np.ndarray) else check_labels(Y)
 
 
@@ -36,7 +36,7 @@ class Splitter(Protocol):
     def n_splits(self) -> int: ...
     @property
     def seed(self) -> int: ...
-    def split(self, Y: Array, number: int) -> Split: ...
+    def split(self, Y: Labels, number: int) -> Split: ...
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ class Holdout:
         name = f"holdout test_size={self.test_size:.12g}"
         return name if self.known == 1 else f"{name} known={self.known:.12g}"
 
-    def split(self, Y: Array, number: int) -> Split:
+    def split(self, Y: Labels, number: int) -> Split:
         """Split ``number``, counting from 0."""
         Y = _as_array(Y)
         n_test = round(self.test_size * len(Y))
@@ -153,7 +153,7 @@ class Folds:
         shares = f"labelled={self.labelled:.12g} others={others:.12g} others_known={known:.12g}"
         return f"folds n_folds={self.n_folds} {shares}"
 
-    def split(self, Y: Array, number: int) -> Split:
+    def split(self, Y: Labels, number: int) -> Split:
         """Fold ``number``, counting from 0 and on through the repeats."""
         Y = _as_array(Y)
         if len(Y) < self.n_folds:
@@ -197,8 +197,8 @@ class FixedSplit:
     def name(self) -> str:
         return f"fixed n_train={self.n_train}"
 
-    def split(self, Y: Array, number: int) -> Split:
-        """The only split, whatever its ``number``."""
+    def split(self, Y: Labels, number: int) -> Split:
+        """Return the only split, whatever its ``number``."""
         Y = _as_array(Y)
         if self.n_train >= len(Y):
             raise ValueError(f"n_train={self.n_train} leaves none of {len(Y)} examples to test on.")
@@ -216,8 +216,8 @@ class WithInstances:
     ----------
     protocol : Holdout, Folds or FixedSplit
     known : float
-        The probability that a method is told an instance's label, as ``fit(…, instance_labels=)``.
-        Only instances of training bags whose label is known are told. A higher share adds to a
+        The probability that a method gets an instance's label, as ``fit(…, instance_labels=)``.
+        Only instances of training bags whose label is known are revealed. A higher share adds to a
         lower one's.
     """
 
@@ -243,23 +243,23 @@ class WithInstances:
     def name(self) -> str:
         return f"{self.protocol.name} instances_known={self.known:.12g}"
 
-    def split(self, Y: Array, number: int) -> Split:
+    def split(self, Y: Labels, number: int) -> Split:
         """Split ``number`` of ``protocol``."""
         return self.protocol.split(Y, number)
 
     def told(self, instance_labels: list[Array], split: Split, number: int) -> list[Array]:
-        """The instance labels of the training bags of ``split``, with −1 for those not told."""
+        """Reveal some instance labels of the training bags of ``split``. The others are −1."""
         rng = np.random.RandomState([self.seed, number, 2])
-        told = []
+        revealed = []
         for bag, y in zip(split.train, split.Y_train, strict=True):
             labels = instance_labels[bag]
-            is_told = (rng.random(len(labels)) < self.known) & (y[labels] == 1)
-            told.append(np.where(is_told, labels, -1))
-        return told
+            is_revealed = (rng.random(len(labels)) < self.known) & (y[labels] == 1)
+            revealed.append(np.where(is_revealed, labels, -1))
+        return revealed
 
 
 def usual_protocol(name: str, seed: int = 0) -> Holdout | Folds | FixedSplit:
-    """The literature's protocol for a data set; ten folds for one that the registry lacks."""
+    """Return the literature's protocol for a data set; ten folds if it is not registered."""
     usual = REGISTRY[name].protocol if name in REGISTRY else TEN_FOLDS
     if usual.n_train is not None:
         return FixedSplit(usual.n_train, seed)
@@ -283,7 +283,7 @@ class Copies:
     def name(self) -> str:
         return f"copies copies={self.copies:.12g}"
 
-    def split(self, Y: Array, number: int) -> Split:
+    def split(self, Y: Labels, number: int) -> Split:
         """Split ``number``, counting from 0."""
         Y = _as_array(Y)
         once = Holdout(seed=self.seed).split(Y, number)

@@ -9,11 +9,11 @@ import pandas as pd
 
 from miml import metrics, stats
 from miml.migrations import share_tested
-from miml.study.differences import lead, margin_of
-from miml.study.tables import SPOKEN, TITLES, Table, by_dataset, interval_text
+from miml.study.differences import margin_of, paired_difference
+from miml.study.tables import PROSE_NAMES, TITLES, Table, by_dataset, interval_text
 from miml.utils.validation import check_choice
 
-Merits = Mapping[str, pd.DataFrame]  # by measure: data sets × methods, larger is better
+ScoreTables = Mapping[str, pd.DataFrame]  # by measure: data sets × methods, larger is better
 
 
 def report(
@@ -54,16 +54,18 @@ def report(
     if beside_control.method.nunique() > 1:
         tables["differences"] = _differences(beside_control, control, metric)
         tables["pooled"] = _pooled(beside_control, control, metric)
-    merits = _merits(rows, recorded, control)
-    if SPOKEN[metric] in merits:
-        tables["ranks"] = ranked(merits, "Friedman's test")
-        tables["holm"] = tested(merits, control, f"Holm's test against {control}")
+    score_tables = _score_tables(rows, recorded, control)
+    if PROSE_NAMES[metric] in score_tables:
+        tables["ranks"] = ranked(score_tables, "Friedman's test")
+        tables["holm"] = tested(score_tables, control, f"Holm's test against {control}")
 
     for name, table in tables.items():
         table.save(folder, name)
     _warn_of_earlier_files(folder, tables)
     if "ranks" in tables:
-        _save_diagram(merits[SPOKEN[metric]], f"Mean rank by {SPOKEN[metric]}", folder)
+        _save_diagram(
+            score_tables[PROSE_NAMES[metric]], f"Mean rank by {PROSE_NAMES[metric]}", folder
+        )
     return tables
 
 
@@ -81,15 +83,17 @@ def _check_paired(rows: pd.DataFrame) -> None:
         )
 
 
-def _merits(rows: pd.DataFrame, names: list[str], control: str) -> Merits:
-    """For each metric on which ``control`` can be ranked, the methods that ran on all data sets."""
+def _score_tables(rows: pd.DataFrame, names: list[str], control: str) -> ScoreTables:
+    """Tabulate, for each metric that ``control`` has, the methods that ran on all data sets."""
     means = rows.pivot_table(names, "dataset", "method", sort=False, dropna=False)
-    merits = {SPOKEN[name]: metrics.sign(name) * means[name].dropna(axis=1) for name in names}
-    return {name: m for name, m in merits.items() if min(m.shape) > 1 and control in m}
+    score_tables = {
+        PROSE_NAMES[name]: metrics.sign(name) * means[name].dropna(axis=1) for name in names
+    }
+    return {name: m for name, m in score_tables.items() if min(m.shape) > 1 and control in m}
 
 
 def _test_size(runs: pd.DataFrame) -> float:
-    """The share of the examples that the runs on one data set tested on."""
+    """Return the share of the examples that the runs on one data set tested on."""
     if "test_size" in runs and runs.test_size.notna().any():
         return runs.test_size.max()
     if runs.split.nunique() == 1:  # it overlaps no other, so the share plays no part
@@ -100,9 +104,9 @@ def _test_size(runs: pd.DataFrame) -> float:
 def _differences(rows: pd.DataFrame, control: str, metric: str) -> Table:
     intervals = {}
     for dataset, runs in rows.groupby("dataset", sort=False):
-        merit = metrics.sign(metric) * runs.pivot(index="split", columns="method", values=metric)
+        signed = metrics.sign(metric) * runs.pivot(index="split", columns="method", values=metric)
         for method in runs.method.unique():
-            ahead = (merit[control] - merit[method]).dropna()
+            ahead = (signed[control] - signed[method]).dropna()
             if method != control and len(ahead):
                 intervals[method, dataset] = stats.corrected_interval(ahead, _test_size(runs))
     index = pd.MultiIndex.from_tuples(intervals, names=["Method", None])
@@ -111,7 +115,7 @@ def _differences(rows: pd.DataFrame, control: str, metric: str) -> Table:
     excludes_zero = (values.low > 0) | (values.high < 0)
     return Table(
         cells.reindex(index=index.unique(0), columns=index.unique(1)),
-        f"The lead of {control} in {SPOKEN[metric]}",
+        f"The lead of {control} in {PROSE_NAMES[metric]}",
         "Paired differences, with 95% corrected resampled intervals. Bold: one that excludes 0.",
         excludes_zero.unstack(fill_value=False),
         values.unstack(),
@@ -124,7 +128,7 @@ def _pooled(rows: pd.DataFrame, control: str, metric: str) -> Table:
     values = {}
     cells = {}
     for method in rows.method.unique():
-        ahead = lead(rows, control, method, metric)
+        ahead = paired_difference(rows, control, method, metric)
         if method != control and ahead.differences:
             pooled = ahead.pooled()
             values[method] = pooled
@@ -135,7 +139,7 @@ def _pooled(rows: pd.DataFrame, control: str, metric: str) -> Table:
     size = f"{margin.size:.0%}" if margin.relative else f"{margin.size:g}"
     return Table(
         pd.DataFrame.from_dict(cells, "index", columns=columns).rename_axis("Method"),
-        f"The lead of {control} in {SPOKEN[metric]}, pooled over the data sets",
+        f"The lead of {control} in {PROSE_NAMES[metric]}, pooled over the data sets",
         f"The probabilities are those of a lead above, within and below ±{size}.",
         values=pd.DataFrame(values.values(), index=pd.Index(list(values), name="Method")),
     )
@@ -152,27 +156,28 @@ def _warn_of_earlier_files(folder: Path, tables: dict[str, Table]) -> None:
         warnings.warn(message, stacklevel=3)
 
 
-def _save_diagram(merit: pd.DataFrame, title: str, folder: Path) -> None:
+def _save_diagram(signed: pd.DataFrame, title: str, folder: Path) -> None:
     if not find_spec("matplotlib"):
         warnings.warn("The diagram is left out: it needs matplotlib installed.", stacklevel=3)
         return
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(7, 1.6 + 0.14 * merit.shape[1]), layout="constrained")
-    stats.critical_difference_diagram(merit, True, ax=figure.subplots())
+    figure = Figure(figsize=(7, 1.6 + 0.14 * signed.shape[1]), layout="constrained")
+    stats.critical_difference_diagram(signed, True, ax=figure.subplots())
     figure.suptitle(title)
     figure.savefig(folder / "diagram.pdf")
     figure.savefig(folder / "diagram.png", dpi=130)
 
 
-def ranked(merits: Merits, caption: str) -> Table:
-    """Mean ranks and Friedman's test for each measure."""
+def ranked(score_tables: ScoreTables, caption: str) -> Table:
+    """Return mean ranks and Friedman's test for each measure."""
     tests = {
-        measure: stats.friedman(table, higher_is_better=True) for measure, table in merits.items()
+        statistic: stats.friedman(table, higher_is_better=True)
+        for statistic, table in score_tables.items()
     }
-    ranks = pd.DataFrame({measure: test.ranks for measure, test in tests.items()})
+    ranks = pd.DataFrame({statistic: test.ranks for statistic, test in tests.items()})
     summary = {
-        measure: {"χ²": test.chi2, "F": test.f, "p": test.p} for measure, test in tests.items()
+        statistic: {"χ²": test.chi2, "F": test.f, "p": test.p} for statistic, test in tests.items()
     }
     values = pd.concat([ranks, pd.DataFrame(summary)]).rename_axis("Method")
     note = "Mean ranks over the data sets, the best in bold; then Friedman's test."
@@ -180,14 +185,14 @@ def ranked(merits: Merits, caption: str) -> Table:
     return Table(cells, caption, note, bold=ranks == ranks.min(), values=values, rules=("χ²",))
 
 
-def tested(merits: Merits, control: str, caption: str) -> Table:
-    """Holm's test against ``control`` for each measure."""
+def tested(score_tables: ScoreTables, control: str, caption: str) -> Table:
+    """Return holm's test against ``control`` for each measure."""
     tests = {
-        measure: stats.holm(table, higher_is_better=True, control=control)
-        for measure, table in merits.items()
+        statistic: stats.holm(table, higher_is_better=True, control=control)
+        for statistic, table in score_tables.items()
     }
     values = pd.concat(tests, axis=1).rename_axis("Method")
     cells = values.drop(columns="reject", level=1).map("{:.3g}".format)
-    bold = pd.DataFrame({(measure, "p"): test.reject for measure, test in tests.items()})
+    bold = pd.DataFrame({(statistic, "p"): test.reject for statistic, test in tests.items()})
     note = f"A positive z means worse than {control}. Bold: Holm's procedure finds a difference."
     return Table(cells, caption, note, bold, values)

@@ -10,19 +10,20 @@ from typing import Any
 import pandas as pd
 from tqdm import tqdm
 
-from miml.datasets.registry import REGISTRY, load
+from miml.datasets.registry import REGISTRY, ROWS, load
 from miml.geometry.distances import KINDS, hausdorff_distances
 from miml.io.dataset import Dataset, checksum
-from miml.io.sheet import listing
+from miml.io.sheet import quoted_list
 from miml.learners.auto.auto_miml import AutoMIML
 from miml.learners.base import DistanceLearner
 from miml.study import paths
 from miml.study.identity import describe, fitting, is_trusted
 from miml.study.protocols import Folds, Holdout, Splitter, WithInstances, usual_protocol
-from miml.study.runs import Payload, Run, extended, may_be_member
+from miml.study.runs import Payload, Run, may_be_member, protocol_checksum
 from miml.study.store import COLUMNS, Row, Store
 from miml.study.workers import Tasks, compute
 from miml.utils.batching import MAX_EXACT
+from miml.utils.types import Examples
 from miml.utils.validation import check_choice
 
 Source = str | Dataset
@@ -73,35 +74,35 @@ def compare(
     1  digit_bags    SVM      1     254
     """
     sources = by_name(datasets)
-    wanted = _rivals_wanted(against)
+    wanted = _baselines_wanted(against)
     runs: list[Run] = []
-    rivals: list[Row] = []
+    baselines: list[Row] = []
     for name, source in sources.items():
         splitter = protocol or Holdout()
         if wanted:
             splitter, found = committed_rows(name, checksum_of(source), protocol, wanted)
-            rivals += found
+            baselines += found
         runs += plan(lambda _: methods, {name: source}, [splitter])
-    for row in rivals:
+    for row in baselines:
         while row["method"] in methods:
             row["method"] += " (stored)"
     rows = complete(runs, sources, Store(store) if store else None, n_jobs, progress, scheduler)
-    return as_frame(runs, rows, *rivals)
+    return as_frame(runs, rows, *baselines)
 
 
-def _rivals_wanted(against: bool | Iterable[str]) -> bool | list[str]:
+def _baselines_wanted(against: bool | Iterable[str]) -> bool | list[str]:
     if against and isinstance(against, str):
         return [against]
     return list(against) if isinstance(against, Iterable) else bool(against)
 
 
 def holds_bags(source: Source) -> bool:
-    """Whether a data set's examples are bags, and not rows. This needs no data file."""
-    return REGISTRY[source].holds_bags if isinstance(source, str) else isinstance(source.X, list)
+    """Check whether a data set holds bags, and not rows. This needs no data file."""
+    return REGISTRY[source].kind != ROWS if isinstance(source, str) else isinstance(source.X, list)
 
 
 def checksum_of(source: Source) -> str:
-    """The digest of a data set's arrays. This needs no data file."""
+    """Return the digest of a data set's arrays. This needs no data file."""
     return REGISTRY[source].checksum if isinstance(source, str) else checksum(source)
 
 
@@ -134,7 +135,7 @@ def plan(
     runs = []
     for name, source in sources.items():
         digest = checksum_of(source)
-        digests = [extended(digest, source, protocol) for protocol in protocols]
+        digests = [protocol_checksum(digest, source, protocol) for protocol in protocols]
         methods = methods_for(name)
         if not isinstance(methods, Mapping):
             raise TypeError("methods must be a dict from a name to an estimator.")
@@ -180,7 +181,7 @@ def complete(
 
 
 def _tasks(runs: list[Run], sources: Mapping[str, Source]) -> Tasks:
-    """The runs with their data. Distances between bags use no label, so runs share them."""
+    """Pair the runs with their data. Distances between bags use no label, so runs share them."""
 
     @cache
     def examples(name: str) -> Payload:
@@ -193,7 +194,7 @@ def _tasks(runs: list[Run], sources: Mapping[str, Source]) -> Tasks:
         return Payload(hausdorff_distances(data.X, kind=kind), data.Y, precomputed=True)
 
     tasks = {}
-    for key, together in _by_host(runs).items():
+    for key, together in _shared_tasks(runs).items():
         run = together[0]
         payload = examples(run.dataset)
         if _can_share_distances(run, payload.X):
@@ -202,23 +203,23 @@ def _tasks(runs: list[Run], sources: Mapping[str, Source]) -> Tasks:
     return tasks
 
 
-def _by_host(runs: list[Run]) -> dict[str, list[Run]]:
-    """Each run by itself, but AutoMIML's is followed by those that its members may serve."""
+def _shared_tasks(runs: list[Run]) -> dict[str, list[Run]]:
+    """Group each run of AutoMIML with the runs that can reuse its members. Others are alone."""
 
     def place(run: Run) -> tuple[Any, ...]:
         return run.checksum, run.protocol.name, run.protocol.seed, run.split, run.timed
 
     distinct = {run.key: run for run in runs}.values()
-    hosts = {place(run): run for run in distinct if type(run.estimator) is AutoMIML}
-    guests = [run for run in distinct if may_be_member(run.estimator) and not run.timed]
-    guests = [run for run in guests if place(run) in hosts]
+    stacks = {place(run): run for run in distinct if type(run.estimator) is AutoMIML}
+    member_runs = [run for run in distinct if may_be_member(run.estimator) and not run.timed]
+    member_runs = [run for run in member_runs if place(run) in stacks]
     together = {run.key: [run] for run in distinct}
-    for run in guests:
-        together[hosts[place(run)].key] += together.pop(run.key)
+    for run in member_runs:
+        together[stacks[place(run)].key] += together.pop(run.key)
     return together
 
 
-def _can_share_distances(run: Run, X: Any) -> bool:
+def _can_share_distances(run: Run, X: Examples) -> bool:
     model = run.estimator
     if run.timed or isinstance(run.protocol, WithInstances):
         return False
@@ -229,7 +230,7 @@ def _can_share_distances(run: Run, X: Any) -> bool:
 
 
 def as_frame(runs: list[Run], rows: Rows, *others: Row) -> pd.DataFrame:
-    """The rows of ``runs``, in their order and under their present names; then ``others``."""
+    """Tabulate the rows of ``runs``, in order and under their present names; then ``others``."""
     ours = [rows[run.key] | run.identity for run in runs]
     return pd.DataFrame([*ours, *others], columns=list(COLUMNS))
 
@@ -237,7 +238,7 @@ def as_frame(runs: list[Run], rows: Rows, *others: Row) -> pd.DataFrame:
 def committed_rows(
     dataset: str, checksum: str, protocol: Splitter | None, against: bool | list[str]
 ) -> tuple[Splitter, list[Row]]:
-    """The committed rows on this data, and their protocol: ``protocol``, or else the leaderboard's.
+    """Find the committed rows on this data, under ``protocol`` or else the leaderboard's.
 
     ``against=True`` takes the first study with that protocol; names are sought in all of them.
     """
@@ -259,14 +260,14 @@ def committed_rows(
     absent = [method for method in methods if method not in complete]
     if absent:
         raise ValueError(
-            f"{absent[0]!r} has no stored rows on {dataset!r}: {listing(complete)} do."
+            f"{absent[0]!r} has no stored rows on {dataset!r}: {quoted_list(complete)} do."
         )
     splits = range(protocol.n_splits)
     return protocol, [latest[m, split] | {"dataset": dataset} for m in methods for split in splits]
 
 
 def _studies(checksum: str) -> list[tuple[Splitter, list[Row]]]:
-    """The protocol and rows of each study on this data, in order of preference."""
+    """Return the protocol and rows of each study on this data, in order of preference."""
     name = next((name for name, entry in REGISTRY.items() if entry.checksum == checksum), None)
     if name is None:
         return []
@@ -294,6 +295,6 @@ def _studies(checksum: str) -> list[tuple[Splitter, list[Row]]]:
 
 
 def _is_part_of(protocol: Splitter, whole: Splitter) -> bool:
-    """Whether the splits of ``protocol`` are the first ones of ``whole``."""
+    """Check whether the splits of ``protocol`` are the first ones of ``whole``."""
     is_alike = protocol.name == whole.name and protocol.seed == whole.seed
     return is_alike and protocol.n_splits <= whole.n_splits

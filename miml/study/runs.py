@@ -22,9 +22,9 @@ from miml.learners.search import SearchByMetric
 from miml.study.identity import describe, digest
 from miml.study.protocols import Split, Splitter, WithInstances
 from miml.study.store import INSTANCE_SCORES, Row
-from miml.utils.bags import take
+from miml.utils.bags import is_bags, take
 from miml.utils.threads import one_blas_thread
-from miml.utils.types import Array, Bags
+from miml.utils.types import Array, Bags, Estimator, Examples, Labels, LabelsLike
 from miml.utils.validation import check_instance_labels
 
 # Recorded when an estimator has them as fitted attributes.
@@ -42,7 +42,7 @@ _NO_LABELS = "WithInstances needs a data set that has instance_labels for every 
 
 @dataclass(frozen=True, eq=False)
 class Run:
-    """``dataset`` and ``method`` are names to show; the other fields decide the result."""
+    """One fit on one split. ``dataset`` and ``method`` are names; the rest decides the result."""
 
     dataset: str
     checksum: str
@@ -89,7 +89,7 @@ class Payload:
 
 
 def perform(runs: list[Run], data: Payload) -> list[Row]:
-    """The rows of ``runs`` on one split. Later ones take over the members that earlier ones fit."""
+    """Do ``runs`` on one split. Later ones reuse the members that earlier ones have fitted."""
     fits: Fits = {}
     return [_perform(run, data, fits) for run in runs]
 
@@ -104,7 +104,7 @@ def _perform(run: Run, data: Payload, fits: Fits) -> Row:
             measured = _measure(run, data, fits)
     except Exception as error:
         error.add_note(f"While running {run.method} on {run.dataset}, split {run.split}.")
-        if isinstance(data.X, list) and not isinstance(run.estimator, Learner):
+        if is_bags(data.X) and not isinstance(run.estimator, Learner):
             error.add_note(
                 f"{run.dataset} holds bags. If the estimator takes rows, it needs one vector to a "
                 "bag: try make_pipeline(miml.MedoidEmbedding(), estimator)."
@@ -126,15 +126,15 @@ def _measure(run: Run, data: Payload, fits: Fits) -> Row:
     columns = train if pairwise else None
     X_train = take(data.X, train, columns)
     X_test = take(data.X, test, columns)
-    told = for_fit(model, run.protocol, data.instance_labels, split, run.split)
+    fit_params = instance_fit_params(model, run.protocol, data.instance_labels, split, run.split)
 
     if fits and describe(model) in fits:
         model, fit_seconds = fits[describe(model)]
     else:
         started = perf_counter()
-        _fit(model, X_train, Y_train, pairwise, told)
+        _fit(model, X_train, Y_train, pairwise, fit_params)
         fit_seconds = perf_counter() - started
-        fits |= fits_of(model)
+        fits |= member_fits(model)
     started = perf_counter()
     scores = metrics.label_scores(model, X_test)
     predict_seconds = perf_counter() - started
@@ -148,7 +148,7 @@ def _measure(run: Run, data: Payload, fits: Fits) -> Row:
         scores = metrics.label_scores(tuned, X_test)
         own = _score(Y_test, scores, _predicted(tuned, X_test, scores), seen, seed)
         values |= {column: own[column] for column in _columns_of(name)}
-    fit_facts = _choices(model, run.timed) | results_of(model, X_test, Y_test)
+    fit_facts = _choices(model, run.timed) | member_results(model, X_test, Y_test)
     return {
         **dict.fromkeys(INSTANCE_SCORES, np.nan),
         **values,
@@ -160,8 +160,8 @@ def _measure(run: Run, data: Payload, fits: Fits) -> Row:
     }
 
 
-def _seeded(estimator: Any, seed: int) -> Any:
-    """A copy, with ``seed`` for every ``random_state`` that was None."""
+def _seeded(estimator: Estimator, seed: int) -> Any:
+    """Return a copy, with ``seed`` for every ``random_state`` that was None."""
     model = clone(estimator)
     unseeded = [name for name, value in seed_parameters(model).items() if value is None]
     if unseeded:
@@ -169,12 +169,12 @@ def _seeded(estimator: Any, seed: int) -> Any:
     return model
 
 
-def _last_step(model: Any) -> Any:
+def _last_step(model: Estimator) -> Any:
     return model[-1] if isinstance(model, Pipeline) else model
 
 
-def _tuned_by_metric(model: Any) -> dict[str, Any]:
-    """If ``model`` ends in a :class:`SearchByMetric`, the whole model as tuned for each metric."""
+def _tuned_by_metric(model: Estimator) -> dict[str, Any]:
+    """Return the whole model as tuned for each metric, if it ends in a ``SearchByMetric``."""
     search = _last_step(model)
     if not isinstance(search, SearchByMetric):
         return {}
@@ -186,30 +186,32 @@ def _tuned_by_metric(model: Any) -> dict[str, Any]:
 
 
 def _columns_of(name: str) -> list[str]:
-    """The columns that hold the metric ``name``, under every rule for ties."""
+    """Return the columns that hold the metric ``name``, under every rule for ties."""
     metric = metrics.STUDIED[name]
     return [name, *(column for column, of in metrics.UNDER_TIE_RULES.items() if of is metric)]
 
 
-def _fit(model: Any, X: Any, Y: Array, pairwise: bool, told: dict[str, Any]) -> None:
+def _fit(
+    model: Estimator, X: Examples, Y: Labels, pairwise: bool, fit_params: dict[str, Any]
+) -> None:
     """Fit ``model``. If it fails on unknown labels, it learns from the fully labelled examples."""
     complete = np.flatnonzero(~np.isnan(Y).any(axis=1))
     if len(complete) == len(Y):
-        model.fit(X, Y.astype(int), **told)
+        model.fit(X, Y.astype(int), **fit_params)
         return
     try:
-        model.fit(X, Y, **told)
+        model.fit(X, Y, **fit_params)
     except ValueError as error:
         takes_unknown_labels = isinstance(_last_step(model), Learner)
-        if takes_unknown_labels or pairwise or told or not len(complete):
+        if takes_unknown_labels or pairwise or fit_params or not len(complete):
             raise
         model.fit(take(X, complete), Y[complete].astype(int))
         message = f"It failed with NaN labels, so it got the fully labelled rows. It said: {error}"
         warnings.warn(message, stacklevel=2)
 
 
-def _predicted(model: Any, X: Any, scores: Array) -> Any:
-    """The labels that ``model`` predicts. A regressor's output is cut at a half."""
+def _predicted(model: Estimator, X: Examples, scores: Array) -> Any:
+    """Predict the labels with ``model``. A regressor's output has a threshold of a half."""
     if not hasattr(model, "predict"):
         return scores > 0
     predicted = model.predict(X)
@@ -217,15 +219,17 @@ def _predicted(model: Any, X: Any, scores: Array) -> Any:
     return predicted > 0.5 if is_regressor else predicted
 
 
-def _choices(model: Any, timed: bool) -> dict[str, Any]:
-    """What the fit chose and, if it was timed, where its time went."""
+def _choices(model: Estimator, timed: bool) -> dict[str, Any]:
+    """Return what the fit chose and, if it was timed, where its time went."""
     last = _last_step(model)
     names = (*_CHOICES, "stage_seconds") if timed else _CHOICES
     return {name: getattr(last, f"{name}_") for name in names if hasattr(last, f"{name}_")}
 
 
-def _score(Y: Array, scores: Array, predicted: Any, seen: Array, seed: int) -> dict[str, float]:
-    """Every metric, and the ranking metrics under two more rules for ties.
+def _score(
+    Y: Labels, scores: Array, predicted: LabelsLike, seen: Array, seed: int
+) -> dict[str, float]:
+    """Return every metric, and the ranking metrics under two more rules for ties.
 
     ``seen`` marks the labels that have a positive example in training.
     """
@@ -237,13 +241,13 @@ def _score(Y: Array, scores: Array, predicted: Any, seen: Array, seed: int) -> d
     return row
 
 
-def may_be_member(estimator: Any) -> bool:
-    """Whether a run of AutoMIML on the same split may have fitted this very estimator."""
+def may_be_member(estimator: Estimator) -> bool:
+    """Check whether AutoMIML on the same split may have fitted this very estimator."""
     return type(estimator) in KINDS
 
 
-def fits_of(model: Any) -> Fits:
-    """The members of a fitted AutoMIML that got the examples as they are."""
+def member_fits(model: Estimator) -> Fits:
+    """Return the members of a fitted AutoMIML that got the examples as they are."""
     if type(model) is not AutoMIML:
         return {}
     return {
@@ -253,8 +257,8 @@ def fits_of(model: Any) -> Fits:
     }
 
 
-def results_of(model: Any, X: Any, Y: Array) -> dict[str, Any]:
-    """For AutoMIML, each member's weight, its time and its own results on the test examples."""
+def member_results(model: Estimator, X: Examples, Y: Labels) -> dict[str, Any]:
+    """Report each AutoMIML member's weight, its time and its own results on the test examples."""
     if not isinstance(model, AutoMIML):
         return {}
     results = {}
@@ -267,8 +271,8 @@ def results_of(model: Any, X: Any, Y: Array) -> dict[str, Any]:
     return {"members": results}
 
 
-def extended(checksum: str, source: str | Dataset, protocol: Splitter) -> str:
-    """A data set's ``checksum``, covering its instance labels too if ``protocol`` uses them.
+def protocol_checksum(checksum: str, source: str | Dataset, protocol: Splitter) -> str:
+    """Extend a data set's ``checksum`` to its instance labels, if ``protocol`` uses them.
 
     Those of a data set that is given by name are pinned by its files.
     """
@@ -281,10 +285,14 @@ def extended(checksum: str, source: str | Dataset, protocol: Splitter) -> str:
     return digest(f"{checksum} {np.concatenate(labels).tolist()}")
 
 
-def for_fit(
-    model: Any, protocol: Splitter, instance_labels: list[Array] | None, split: Split, number: int
+def instance_fit_params(
+    model: Estimator,
+    protocol: Splitter,
+    instance_labels: list[Array] | None,
+    split: Split,
+    number: int,
 ) -> dict[str, Any]:
-    """The further arguments of ``model.fit`` in split ``number``. Raises if it cannot take part."""
+    """Return the fit parameters for split ``number``. Raises if ``model`` cannot take part."""
     if not isinstance(protocol, WithInstances):
         return {}
     name = type(model).__name__
@@ -299,8 +307,10 @@ def for_fit(
     return {"instance_labels": protocol.told(instance_labels, split, number)}
 
 
-def _instance_metrics(model: Any, bags: Bags, instance_labels: list[Array]) -> dict[str, float]:
-    """The macro AUC over all instances, and the accuracy over those that have a label."""
+def _instance_metrics(
+    model: Estimator, bags: Bags, instance_labels: list[Array]
+) -> dict[str, float]:
+    """Return the macro AUC over all instances, and the accuracy over those that have a label."""
     found = np.vstack(model.instance_scores(bags))
     truth = np.concatenate(instance_labels)
     is_right = found.argmax(axis=1) == truth
@@ -311,5 +321,5 @@ def _instance_metrics(model: Any, bags: Bags, instance_labels: list[Array]) -> d
 
 
 def as_matrix(labels: Array, n_labels: int) -> Array:
-    """A row of 0 and 1 for each instance's label. A label of −1 gives a row of 0."""
+    """Encode each instance's label one-hot. A label of −1 gives a row of 0."""
     return (labels[:, None] == np.arange(n_labels)).astype(int)

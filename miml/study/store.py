@@ -42,7 +42,7 @@ COLUMNS: dict[str, type] = {
 }
 _REQUIRED = {name for name, kind in COLUMNS.items() if kind is not float}
 _KEY_LENGTH = 16
-_LONGEST = 30_000  # characters kept of a text field; spreadsheets and csv take little more
+_MAX_FIELD_LENGTH = 30_000  # characters kept of a text field; spreadsheets and csv take little more
 
 
 class Store:
@@ -124,13 +124,13 @@ class Store:
 
 
 def _could_start_header(line: bytes) -> bool:
-    """Every release's header starts with the same five columns."""
+    """Check for a header that was cut short. Every release's starts with the same five columns."""
     start = ",".join(["format", *list(COLUMNS)[:4]]).encode()
     return start.startswith(line) or line.startswith(start)
 
 
 def _value(column: str, text: str) -> Any:
-    """What a field holds. A column that this release does not know stays text."""
+    """Parse a field. A column that this release does not know stays text."""
     kind = COLUMNS.get(column, str)
     if kind is float and not text:
         return math.nan
@@ -138,10 +138,10 @@ def _value(column: str, text: str) -> Any:
 
 
 def _field(value: Any) -> Any:
-    """``value`` as it is written: text goes on one line, and never starts a formula."""
+    """Prepare ``value`` for writing: text goes on one line, and never starts a formula."""
     if not isinstance(value, str):
         return value
-    return as_csv_text(" ".join(value.splitlines())[:_LONGEST])
+    return as_csv_text(" ".join(value.splitlines())[:_MAX_FIELD_LENGTH])
 
 
 def _csv_line(fields: list[Any]) -> bytes:

@@ -16,7 +16,7 @@ from miml.utils.files import write_csv
 
 TITLES = {name: metric.title for name, metric in STUDIED.items()}
 PROTEIN_TITLES = {name: metric.title for name, metric in PROTEIN.items()}
-SPOKEN = {name: metric.spoken for name, metric in STUDIED.items()}
+PROSE_NAMES = {name: metric.prose_name for name, metric in STUDIED.items()}
 
 _LONG_TEXT = 45  # characters
 _LATEX = str.maketrans(
@@ -35,7 +35,7 @@ def _html(text: str) -> str:
 
 
 def caption_html(title: str, anchor: str = "", text: str = "") -> str:
-    """The line above a table or a figure."""
+    """Return the line above a table or a figure."""
     place = f" id='{escape(anchor)}'" if anchor else ""
     return f"<p class='caption'{place}><b>{_html(title)}</b> {_html(text)}</p>"
 
@@ -53,7 +53,7 @@ def _latex(text: str, bold: bool = False) -> str:
 
 
 def mean_and_sd(values: pd.Series, digits: int = 3) -> str:
-    """For example ``0.812 ± 0.009``, with the sample standard deviation."""
+    """Format a mean and the sample standard deviation, as in ``0.812 ± 0.009``."""
     if not values.count():
         return ""
     spread = f" ± {values.std():.{digits}f}" if values.count() > 1 else ""
@@ -62,7 +62,7 @@ def mean_and_sd(values: pd.Series, digits: int = 3) -> str:
 
 @dataclass(repr=False)
 class Table:
-    """``cells`` is what readers see; its columns may have two levels.
+    """A table for HTML, CSV and LaTeX. Readers see ``cells``, whose columns may have two levels.
 
     ``bold`` is a mask, matched to ``cells`` by label. ``values`` holds the numbers behind the
     cells, and is what the CSV file gets. A rule is drawn above the rows in ``rules``. Links lead
@@ -78,7 +78,7 @@ class Table:
     anchor: str = ""
 
     def beside(self, printed: pd.DataFrame) -> "Table":
-        """This table with a paper's value after each of ours; ``printed`` has metric columns."""
+        """Add a paper's value after each of ours. ``printed`` has a column for each metric."""
         theirs = printed.map("{:.4f}".format).rename(columns=TITLES)
         corner = self.cells.index.name
         cells = _under_each_column(ours=self.cells, printed=theirs)[self.cells.columns]
@@ -91,7 +91,7 @@ class Table:
         )
 
     def _head(self) -> Iterator[list[tuple[str, int]]]:
-        """Each header row, as (text, columns spanned)."""
+        """Return each header row, as (text, columns spanned)."""
         columns = self.cells.columns
         for level in range(columns.nlevels - 1):
             groups = groupby(columns.get_level_values(level))
@@ -100,7 +100,7 @@ class Table:
         yield [(str(name), 1) for name in [corner, *columns.get_level_values(-1)]]
 
     def _body(self) -> Iterator[tuple[str, list[tuple[str, bool]]]]:
-        """Each row's name, and its cells as (text, is bold)."""
+        """Return each row's name, and its cells as (text, is bold)."""
         if self.bold is None:
             mask = pd.DataFrame(False, self.cells.index, self.cells.columns)
         else:
@@ -129,7 +129,7 @@ class Table:
         return "\n".join(lines)
 
     def to_latex(self) -> str:
-        """A ``table`` environment; it needs the booktabs and graphicx packages."""
+        """Return a ``table`` environment; it needs the booktabs and graphicx packages."""
         lines = [
             r"\begin{table}\centering",
             rf"\caption{{{_latex(self.caption)}}}",
@@ -159,14 +159,14 @@ class Table:
 
 
 def _under_each_column(**frames: pd.DataFrame | None) -> pd.DataFrame:
-    """The frames side by side, with each one's name as a second level of its columns."""
+    """Join the frames side by side, with each one's name as a second level of its columns."""
     return pd.concat(frames, axis=1).swaplevel(axis=1)
 
 
 def summarise(
     rows: pd.DataFrame, titles: dict[str, Any], caption: str, *, among: list[str] | None = None
 ) -> Table:
-    """Mean ± standard deviation over splits of the columns ``titles``, one row to a method.
+    """Tabulate each method's mean ± standard deviation over splits of the columns ``titles``.
 
     Bold marks the best mean ``among`` some methods (default: all), and any other that beats it.
     """
@@ -182,12 +182,12 @@ def _summarise(
 ) -> Table:
     groups = rows.groupby("method", sort=False)
     means = groups[list(titles)].mean()
-    merit = means * signs
+    signed = means * signs
     cells = {}
     for column, title in titles.items():
         digits = 1 if means[column].max() >= 20 else 3
         cells[title] = groups[column].agg(mean_and_sd, digits=digits)
-    bold = merit >= merit.loc[among or merit.index].max()
+    bold = signed >= signed.loc[among or signed.index].max()
     frame = pd.DataFrame(cells).rename_axis("Method")
     return Table(
         frame,
@@ -199,21 +199,21 @@ def _summarise(
 
 
 def by_dataset(rows: pd.DataFrame, column: str, caption: str) -> Table:
-    """As :func:`summarise`, for one result column, with the data sets side by side."""
+    """Do as :func:`summarise` for one result column, with the data sets side by side."""
     titles = {f"{column} {name}": name for name in rows.dataset.unique()}
     apart = {key: rows[column].where(rows.dataset == name) for key, name in titles.items()}
     return _summarise(rows.assign(**apart), titles, [sign(column)] * len(titles), caption, None)
 
 
 def intervals_as_values(intervals: Any, name: str = "") -> pd.DataFrame:
-    """Columns of numbers for a Series or dict of ``(mean, low, high)``."""
+    """Return columns of numbers for a Series or dict of ``(mean, low, high)``."""
     titles = [f"{name} {part}".strip() for part in ("mean", "low", "high")]
     intervals = pd.Series(intervals)
     return pd.DataFrame(intervals.tolist(), intervals.index, titles)
 
 
 def interval_text(interval: Any, pattern: str = "{:+.3f}") -> str:
-    """For example ``+0.004 (−0.002 to +0.010)``."""
+    """Format an interval, as in ``+0.004 (−0.002 to +0.010)``."""
     _, low, _ = interval
     bounds = f"{pattern} to {pattern}" if low > -inf else "one split only"
     return f"{pattern} ({bounds})".format(*interval).replace("-", "−")

@@ -19,7 +19,7 @@ _ATTEMPTS = 4
 Tasks = dict[str, tuple[list[Run], Payload]]  # runs that one worker does, by the first one's key
 
 
-class _Parcel:
+class _PickledRun:
     """A run on its way to a worker, together with the user's own modules as they are here.
 
     A worker would otherwise import them itself. It would miss a value that was set after the import
@@ -47,16 +47,18 @@ def _pickled(run: Run, modules: set[ModuleType]) -> bytes:
             cloudpickle.unregister_pickle_by_value(module)
 
 
-def _unpack(content: bytes) -> _Parcel:
-    return _Parcel(cloudpickle.loads(content))
+def _unpack(content: bytes) -> _PickledRun:
+    return _PickledRun(cloudpickle.loads(content))
 
 
-def _perform(parcels: list[_Parcel], payload: Payload) -> list[Row]:
-    return perform([parcel.run for parcel in parcels], payload)
+def _perform(pickled_runs: list[_PickledRun], payload: Payload) -> list[Row]:
+    return perform([pickled.run for pickled in pickled_runs], payload)
 
 
 def _results(tasks: Tasks, n_jobs: int | None) -> Iterator[list[Row]]:
-    jobs = [delayed(_perform)([*map(_Parcel, runs)], payload) for runs, payload in tasks.values()]
+    jobs = [
+        delayed(_perform)([*map(_PickledRun, runs)], payload) for runs, payload in tasks.values()
+    ]
     return Parallel(n_jobs, return_as="generator_unordered", batch_size=1)(jobs)
 
 
@@ -101,7 +103,7 @@ def _wait_for_a_worker(client: Any) -> None:
 
 
 def _on_dask(tasks: Tasks, keep: Callable[[list[Row]], None], client: Any) -> None:
-    """Every worker gets each payload once. If all its copies die with them, it is sent again."""
+    """Send each payload to the workers once, and again if all its copies die with them."""
     from distributed import KilledWorker
     from distributed.comm import CommClosedError
 

@@ -10,7 +10,7 @@ from sklearn.utils import check_random_state
 
 from miml.utils.bags import count_examples, take
 from miml.utils.progress import track
-from miml.utils.types import Array
+from miml.utils.types import Array, Examples, Seed
 
 MAX_EXACT = 5000  # examples; a matrix over all their pairs takes 200 MB
 FASTER_DENSE_CELLS = 4_000_000  # a sparse matrix up to this size is faster when dense
@@ -31,20 +31,20 @@ _CGROUP_FILES = (
 )
 
 
-def sample(n: int, size: int, random_state: Any) -> Array:
-    """A sorted random sample of ``size`` indices below ``n``; all of them if n ≤ ``size``."""
+def sample(n: int, size: int, random_state: Seed) -> Array:
+    """Draw a sorted sample of ``size`` indices below ``n``; all of them if n ≤ ``size``."""
     if n <= size:
         return np.arange(n)
     return np.sort(check_random_state(random_state).choice(n, size, replace=False))
 
 
 def batches(n: int) -> list[Array]:
-    """The indices below ``n``, cut into consecutive batches of at most ``BATCH``."""
+    """Return the indices below ``n``, cut into consecutive batches of at most ``BATCH``."""
     return [np.arange(start, min(start + BATCH, n)) for start in range(0, n, BATCH)]
 
 
-def in_batches(function: Callable[[Any], Array], X: Any, title: str) -> Array:
-    """``function(X)``, computed a batch at a time. It must treat each example independently.
+def in_batches(function: Callable[[Any], Array], X: Examples, title: str) -> Array:
+    """Compute ``function(X)`` a batch at a time. It must treat each example independently.
 
     ``title`` names the result in the progress bar and in errors.
     """
@@ -88,7 +88,7 @@ def _free_bytes() -> int:
 
 
 def _cached_bytes(statistics: Path, prefix: str) -> int:
-    """The part of a container's memory that caches files, and is given back on demand."""
+    """Return the part of a container's memory that caches files, and is given back on demand."""
     lines = statistics.read_text(encoding="utf-8").splitlines() if statistics.exists() else []
     counts = dict(map(str.split, lines))
     return sum(int(counts.get(f"{prefix}{age}_file", 0)) for age in ("active", "inactive"))

@@ -75,7 +75,7 @@ def read_csv(path: Path, **options: Any) -> pd.DataFrame:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """A new file beside ``path``, which takes its place only if the block succeeds."""
+    """Yield a new file beside ``path``, which takes its place only if the block succeeds."""
     path = path.expanduser()
     if path.is_dir():
         raise IsADirectoryError(f"{path} is a folder; give the name of a file.")
@@ -117,7 +117,7 @@ def _remove_abandoned_drafts(folder: Path) -> None:
 
 
 def _process_name(pid: int) -> str | None:
-    """The id and starting time of a running process, as ids are used again; or else None."""
+    """Name a running process by its id and starting time, as ids are reused; or return None."""
     try:
         return f"{pid}-{psutil.Process(pid).create_time():.0f}"
     except psutil.Error:
@@ -125,7 +125,7 @@ def _process_name(pid: int) -> str | None:
 
 
 def is_stream(path: Path) -> bool:
-    """Whether ``path`` is standard output, a pipe or a device, and so cannot be replaced."""
+    """Check for standard output, a pipe or a device, which cannot be replaced."""
     name = path.as_posix()
     if name in _STANDARD_OUTPUT or name.startswith(("/dev/fd/", "/dev/stderr")):
         return True
@@ -169,12 +169,12 @@ def refuse_overwriting(
 
 
 def digest_of(path: Path) -> str:
-    """The SHA-256 of a file."""
+    """Return the SHA-256 of a file."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def unused_path(path: Path) -> Path:
-    """``path`` or, if that exists, the same with a number after it."""
+    """Return ``path`` or, if that exists, the same with a number after it."""
     numbered = (path.with_name(f"{path.name}{number}") for number in count(2))
     return next(each for each in chain([path], numbered) if not os.path.lexists(each))

@@ -8,9 +8,9 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from miml.utils.bags import bag_sums, dense, is_labelled
+from miml.utils.bags import bag_sums, dense, is_bags, is_labelled, issparse
 from miml.utils.batching import sample
-from miml.utils.types import Array
+from miml.utils.types import Array, Examples, Labels, Rows
 
 _NATURAL_REPEATS = 2.5  # if chance alone repeats an example this often, repeats are no duplicates
 _STOCK_SHARE, _STOCK_COUNT = 0.1, 20  # nor are those of a stock example, such as an empty text
@@ -20,7 +20,7 @@ _DOMINANT = 0.6  # the share of a value that says little, such as 0 in one of se
 
 
 def group_names(groups: Any, n_examples: int) -> list[str]:
-    """Each example's group as text. None, NaN and ``""`` are no group, and become ``""``."""
+    """Write each example's group as text. None, NaN and ``""`` are no group, and become ``""``."""
     names = np.asarray(groups, dtype=object)
     if names.shape != (n_examples,):
         raise ValueError(
@@ -38,11 +38,11 @@ def check_groups(groups: Any, n_examples: int) -> Array:
 
 
 def group_index(groups: Any, n_examples: int) -> Array:
-    """As :func:`check_groups`, where no ``groups`` at all make each example a group by itself."""
+    """Number the groups. With no ``groups`` at all, each example is a group by itself."""
     return np.arange(n_examples) if groups is None else check_groups(groups, n_examples)
 
 
-def count_groups(Y: Array, groups: Any) -> int:
+def count_groups(Y: Labels, groups: Any) -> int:
     """Count the groups that have a labelled example, which is the most folds there can be."""
     return len(np.unique(group_index(groups, len(Y))[is_labelled(Y)]))
 
@@ -54,7 +54,7 @@ def _is_blank(name: Any) -> bool:
 
 
 def members_of(groups: Array) -> list[Array]:
-    """The positions of the examples in each group."""
+    """Return the positions of the examples in each group."""
     order = np.argsort(groups, kind="stable")
     return np.split(order, np.flatnonzero(np.diff(groups[order])) + 1)
 
@@ -65,43 +65,43 @@ def is_alone(groups: Array) -> Array:
 
 
 def group_sums(values: Array, groups: Array) -> Array:
-    """For each row of ``values``, the sum over the rows of its group."""
+    """Give each row of ``values`` the sum over the rows of its group."""
     membership = sparse.csr_array((np.ones(len(groups)), (groups, np.arange(len(groups)))))
     return (membership @ values)[groups]
 
 
-def of_rows(groups: Array | None, rows: Array) -> Array | None:
-    """The groups of some examples, if there are groups."""
+def groups_of(groups: Array | None, rows: Array) -> Array | None:
+    """Return the groups of some examples, if there are groups."""
     return None if groups is None else groups[rows]
 
 
-def as_vectors(X: Any) -> Any:
+def as_vectors(X: Examples) -> Any:
     """Return a row for each example. Bags of the same instances, in any order, get equal rows."""
-    if not isinstance(X, list):
+    if not is_bags(X):
         return X
     sums = bag_sums(X)
-    if sparse.issparse(sums):
+    if issparse(sums):
         return sums
     mantissas, exponents = np.frexp(sums)  # rounding these hides the order of the sum
     return np.ldexp(mantissas.astype(np.float32), exponents, dtype=np.float64)
 
 
-def fingerprints(X: Any) -> Array:
+def fingerprints(X: Examples) -> Array:
     """Hash each bag or row to a number."""
 
     def digest(*parts: Array) -> bytes:
         content = b"".join(np.asarray(part, np.float64).tobytes() for part in parts)
         return blake2b(content, digest_size=8).digest()
 
-    if sparse.issparse(X):
+    if issparse(X):
         X = sparse.csr_array(X).sorted_indices()
         digests = [digest(X.data[a:b], X.indices[a:b]) for a, b in pairwise(X.indptr)]
     else:
-        digests = [digest(x.data, x.indices) if sparse.issparse(x) else digest(x) for x in X]
+        digests = [digest(x.data, x.indices) if issparse(x) else digest(x) for x in X]
     return np.frombuffer(b"".join(digests), np.int64).copy()
 
 
-def expected_repeats(vectors: Any) -> float:
+def expected_repeats(vectors: Rows) -> float:
     """Estimate how many of these rows would equal a new one by chance.
 
     That is their number over the number of possible rows, which comes from the entropy of the
@@ -121,7 +121,7 @@ def expected_repeats(vectors: Any) -> float:
     return float(vectors.shape[0] * np.exp(-entropy))
 
 
-def group_duplicates(X: Any, groups: Array | None) -> Array | None:
+def group_duplicates(X: Examples, groups: Array | None) -> Array | None:
     """Merge the numbered ``groups`` so that duplicates share one; None if there are neither.
 
     Repeats that chance explains stay apart, because new data will have them too.

@@ -61,7 +61,7 @@ class _Deferred:
 
 
 def _names(code: CodeType) -> Iterator[str]:
-    """The names that ``code`` uses, also in its comprehensions."""
+    """Return the names that ``code`` uses, also in its comprehensions."""
     yield from code.co_names
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
@@ -69,7 +69,7 @@ def _names(code: CodeType) -> Iterator[str]:
 
 
 def compiled(**options: Any) -> Callable[[Any], Any]:
-    """As ``numba.njit``, with the GIL released and NumPy's rules for division.
+    """Decorate as ``numba.njit`` does, with the GIL released and NumPy's rules for division.
 
     Prefer loops: ``np.diff``, or assigning an array to a slice, adds seconds to a user's first fit.
     Under ``fastmath``, sum ``x * x``, not ``x ** 2``. Numba compiles the power once, with its first

@@ -30,7 +30,7 @@ def _blas() -> ThreadpoolController:
 
 
 def blas_threads() -> int:
-    """How many threads BLAS may use now.
+    """Return how many threads BLAS may use now.
 
     threadpoolctl cannot see Apple's Accelerate, whose limit joblib sets for each worker.
     """
@@ -63,7 +63,7 @@ def one_blas_thread() -> Iterator[None]:
 def on_threads(
     work: Callable[[Any], Any], items: Sequence[Any], title: str = "", n_jobs: int | None = None
 ) -> list[Any]:
-    """``[work(item) for item in items]``, computed on ``n_jobs`` threads with BLAS held to one.
+    """Map ``work`` over ``items`` on ``n_jobs`` threads, with BLAS held to one in each.
 
     By default there are as many threads as BLAS could have used. A ``title`` allows a progress bar.
     """

@@ -10,7 +10,7 @@ from scipy import sparse
 from sklearn import get_config
 
 from miml.utils.bags import blocks, join, sizes_of
-from miml.utils.types import Array, Bags
+from miml.utils.types import Array, Bags, ExamplesLike, Labels, LabelsLike
 
 _BAG_FORMAT = "a list of (instances, features) arrays, one for each bag"
 
@@ -44,8 +44,8 @@ def check_positive(
     raise ValueError(f"{name} must be {wanted}; got {value!r}.")
 
 
-def holds_bags(X: Any) -> bool:
-    """Whether ``X`` is meant as bags, and not as one table of rows."""
+def holds_bags(X: ExamplesLike) -> bool:
+    """Check whether ``X`` is meant as bags, and not as one table of rows."""
     if not hasattr(X, "shape"):
         first = X[0] if isinstance(X, list | tuple) and X else None
         if sparse.issparse(first):
@@ -60,7 +60,7 @@ def holds_bags(X: Any) -> bool:
 
 
 def check_bags(
-    bags: Any,
+    bags: ExamplesLike,
     n_features: int | None = None,
     name: str = "X",
     *,
@@ -128,7 +128,7 @@ def _check_values(bags: Bags, allow_nan: bool, name: str) -> None:
 
 
 def _is_matrix(bag: Any) -> bool:
-    """Whether ``bag`` needs no conversion."""
+    """Check whether ``bag`` needs no conversion."""
     return type(bag) is np.ndarray and bag.dtype == np.float64 and bag.ndim == 2 and bag.size > 0
 
 
@@ -160,7 +160,7 @@ def _as_matrix(bag: Any, where: str, as_stored: bool) -> Any:
 
 
 def _as_csr(bag: Any) -> sparse.csr_array:
-    """A bag with sorted, distinct entries. SciPy would otherwise sort the caller's in place."""
+    """Convert a bag to canonical CSR. SciPy would otherwise sort the caller's in place."""
     if isinstance(bag, sparse.csr_array) and bag.has_canonical_format:
         return bag
     bag = sparse.csr_array(bag, copy=True)
@@ -168,7 +168,7 @@ def _as_csr(bag: Any) -> sparse.csr_array:
     return bag
 
 
-def check_labels(Y: Any, n_rows: int | None = None, name: str = "Y") -> Array:
+def check_labels(Y: LabelsLike, n_rows: int | None = None, name: str = "Y") -> Array:
     """Return ``Y`` as a float64 ``(n, labels)`` matrix of 1, 0 and NaN (unknown).
 
     Takes 0/1, bool or −1/+1. A mix of −1, 0 and 1 is refused, because either −1 or 0 could
@@ -206,8 +206,8 @@ def check_labels(Y: Any, n_rows: int | None = None, name: str = "Y") -> Array:
     return labels
 
 
-def check_instance_labels(instance_labels: Any, bags: Bags, Y: Array) -> list[Array]:
-    """For each bag, an int array with each instance's column of ``Y``, or −1 if that is not known.
+def check_instance_labels(instance_labels: Any, bags: Bags, Y: Labels) -> list[Array]:
+    """Return, for each bag, each instance's column of ``Y``, or −1 if that is not known.
 
     A bag's entry may be None if none of its instances is known.
     """

@@ -28,7 +28,7 @@ class Notebook(NamedTuple):
 
 
 def notebooks() -> list[Notebook]:
-    """All numbered notebooks, in order. The first is the overview."""
+    """Return all numbered notebooks, in order. The first is the overview."""
     return [_read(path) for path in sorted(paths.NOTEBOOKS.glob("[0-9]*.ipynb"))]
 
 

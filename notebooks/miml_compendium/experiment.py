@@ -13,7 +13,7 @@ from IPython.display import HTML, Image, display
 from matplotlib.figure import Figure
 
 from miml.datasets.download import locate
-from miml.datasets.registry import REGISTRY
+from miml.datasets.registry import REGISTRY, SPARSE_BAGS, files_of
 from miml.io.dataset import Dataset
 from miml.study import paths, runner, workers
 from miml.study.protocols import Splitter
@@ -136,24 +136,25 @@ class Experiment:
     @property
     def _left_out(self) -> set[str]:
         """The benchmarks that have stored results, but that this run was not asked to use."""
-        benchmarks = {name for name, entry in REGISTRY.items() if entry.files}
+        benchmarks = {name for name in REGISTRY if files_of(name)}
         return (benchmarks & self._kept_datasets) - {*self._sources, *self._used}
 
     def holds_bags(self, name: str) -> bool:
-        """Whether a data set's examples are bags, and not rows. This needs no data file."""
+        """Check whether a data set holds bags, and not rows. This needs no data file."""
         return runner.holds_bags(self._sources.get(name, name))
 
     def dense_and_sparse(self) -> tuple[list[str], list[str]]:
-        """The data sets in use, with the sparse benchmarks apart. This needs no data file."""
-        sparse = [name for name in self.datasets if name in REGISTRY and REGISTRY[name].is_sparse]
+        """Split the data sets in use into dense and sparse ones. This needs no data file."""
+        registered = [name for name in self.datasets if name in REGISTRY]
+        sparse = [name for name in registered if REGISTRY[name].kind == SPARSE_BAGS]
         return [name for name in self.datasets if name not in sparse], sparse
 
     def load(self, name: str) -> Dataset:
-        """A data set in use. Call this only inside a function given to :meth:`measure`."""
+        """Load a data set in use. Call this only inside a function given to :meth:`measure`."""
         return runner.resolve(self._sources[name])
 
     def size(self, quick: T, full: T) -> T:
-        """A setting that the quick profile makes smaller."""
+        """Choose a setting by the profile: the quick one makes it smaller."""
         return quick if self.profile == "quick" else full
 
     def compare(
@@ -164,7 +165,7 @@ class Experiment:
         timed: bool = False,
         settings: Sequence[str] = (),
     ) -> pd.DataFrame:
-        """Rows as from ``study.compare``, for each of ``protocols``.
+        """Return rows as from ``study.compare``, for each of ``protocols``.
 
         Parameters
         ----------
@@ -205,7 +206,7 @@ class Experiment:
         repeatable: bool = True,
         tolerance: float = 1e-8,
     ) -> pd.DataFrame:
-        """The columns that ``compute`` returns; the stored profile reads them without the data.
+        """Store the table that ``compute`` returns. The stored profile reads it without the data.
 
         Give it a column ``dataset`` if it has rows for each, so that a run on some of the data sets
         gets, checks and replaces just their rows. What is not ``repeatable``, such as a time, is
@@ -224,7 +225,7 @@ class Experiment:
         return table
 
     def _with_left_out(self, table: pd.DataFrame, name: str) -> pd.DataFrame:
-        """``table``, and then the stored rows of that summary for which it has no replacement."""
+        """Append to ``table`` the stored rows of that summary for which it has no replacement."""
         path = self._kept.summary_path(name)
         if not (self._left_out and "dataset" in table and path.exists()):
             return table
@@ -287,7 +288,7 @@ class Experiment:
         """Whether this run's tables, figures and findings are those to commit."""
         return self.profile == "paper" and not self._left_out
 
-    def spare(self, inputs: Iterable[Any], *names: str) -> None:
+    def protect_inputs(self, inputs: Iterable[Any], *names: str) -> None:
         """Refuse ``inputs`` that the output files ``names`` would overwrite, now or when done."""
         folders = self.out, self.lasting
         refuse_overwriting(inputs, [folder / name for folder in folders for name in names])
@@ -340,7 +341,7 @@ class Experiment:
             raise AssertionError("\n".join([f"Stored results are stale; run: {remedy}", *stale]))
 
     def finish(self) -> None:
-        """A notebook's last step: a fresh run's results replace the old, and the workers go."""
+        """End a notebook: a fresh run's results replace the old, and the workers stop."""
         if self._working != self._kept:
             self._kept.accept_draft(self._runs, self._left_out)
             self._working = self._kept
@@ -349,11 +350,11 @@ class Experiment:
 
 
 def unavailable(names: Iterable[str], *, download: bool) -> dict[str, str]:
-    """The data sets whose files cannot be had, and why. One failed download ends the tries."""
+    """Say which data sets' files cannot be had, and why. One failed download ends the tries."""
     missing: dict[str, str] = {}
     for name in runner.by_name(names):
         try:
-            for file in REGISTRY[name].files:
+            for file in files_of(name):
                 locate(file, download and not missing)
         except FileNotFoundError as error:
             missing[name] = str(error)
@@ -368,7 +369,7 @@ class Notice(NamedTuple):
     stamp: str = ""
 
     def html(self, missing: Mapping[str, str]) -> str:
-        """``missing`` gives the reason for each data set that could not be had."""
+        """Write the notice. ``missing`` has the reason for each data set that could not be had."""
         text = self.text
         if missing:
             first_reason = next(iter(missing.values()))

@@ -97,7 +97,7 @@ def noting_missing_letters() -> Iterator[list[str]]:
 
 
 def what_to_see(name: str) -> str:
-    """The words of notebooks/captions.toml for a figure; the first entry that fits its name."""
+    """Look up a figure's words in notebooks/captions.toml: the first entry that fits its name."""
     captions = tomllib.loads((paths.NOTEBOOKS / "captions.toml").read_text(encoding="utf-8"))
     return next((text for pattern, text in captions.items() if fnmatchcase(name, pattern)), "")
 

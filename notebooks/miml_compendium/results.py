@@ -51,7 +51,7 @@ class Results:
         return sorted(self.folder.glob(self.summary_path("*").name))
 
     def datasets(self) -> set[str]:
-        """The data sets that have rows in the store or in a summary."""
+        """Return the data sets that have rows in the store or in a summary."""
         found = {row["dataset"] for row in Store(self.store_path).rows.values()}
         for path in self.summary_paths():
             found.update(read_csv(path).get("dataset", ()))
@@ -108,7 +108,7 @@ class Results:
 
 
 def _renewed(old: Row | None, new: Row, run: Run) -> Row:
-    """The row to store. An untimed run that repeated itself keeps its times, and so its line."""
+    """Choose the row to store. An untimed run that repeated itself keeps its old times."""
     if old is None or run.timed:
         return new
     compared = [column for column in old if column not in TIMES]
@@ -118,7 +118,7 @@ def _renewed(old: Row | None, new: Row, run: Run) -> Row:
 
 
 def sample(runs: list[Run], store: Store) -> list[Run]:
-    """One run of each method, taking the data sets in turn, and the protocols' quickest.
+    """Sample one run of each method, taking the data sets in turn, and each protocol's quickest.
 
     Of many methods that are settings of one learner, evenly spaced ones are taken. Of the protocols
     whose every run is slow, only the quickest is.
@@ -152,7 +152,7 @@ def _grouped(runs: list[Run], key: Callable[[Run], Hashable]) -> list[list[Run]]
 
 
 def _learner(run: Run) -> tuple[type, ...]:
-    """The classes of a run's estimator, and of those inside it."""
+    """Return the classes of a run's estimator, and of those inside it."""
     parts = [run.estimator, *run.estimator.get_params().values()]
     return tuple(type(part) for part in parts if hasattr(part, "fit"))
 
@@ -199,14 +199,14 @@ def stale_summary(file: str, summary: Summary) -> list[str]:
 
 
 def _by_dataset(table: pd.DataFrame) -> pd.DataFrame:
-    """``table``, in an order that does not depend on how the data sets were listed."""
+    """Return ``table``, in an order that does not depend on how the data sets were listed."""
     if "dataset" not in table:
         return table
     return table.sort_values("dataset", kind="stable", ignore_index=True)
 
 
 def describe_machine() -> dict[str, str]:
-    """The processor, the system and the versions that matter for speed and rounding."""
+    """Return the processor, the system and the versions that matter for speed and rounding."""
     info = Path("/proc/cpuinfo")  # Linux names its processor only here
     model = re.search(r"model name\s*: (.*)", info.read_text("utf-8")) if info.exists() else None
     return {

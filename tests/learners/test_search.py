@@ -37,7 +37,7 @@ def test_reuse_gives_the_scores_of_separate_fits(model, grid):
         assert score == pytest.approx(metrics.average_precision(Y[:60], held_out))
     assert search.best_score_ == max(search.cv_results_["score"])
     assert search.best_params_.items() <= search.best_estimator_.get_params().items()
-    assert "_memo" not in vars(search.best_estimator_)
+    assert "_cache" not in vars(search.best_estimator_)
 
 
 def test_graphs_factors_and_solutions_are_reused(monkeypatch):

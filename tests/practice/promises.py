@@ -100,13 +100,13 @@ def trial(seed):
     for target in TARGETS:
         record = shared | {"target": target, "best": best_recall(fresh.Y, scores, target)}
         try:
-            called = model.predict(fresh, precision=target) == 1
+            predicted = model.predict(fresh, precision=target) == 1
         except ValueError:  # out of reach
             records.append(record)
             continue
-        right = fresh.Y[called].sum()
+        right = fresh.Y[predicted].sum()
         records.append(
-            record | {"precision": right / called.sum(), "recall": right / fresh.Y.sum()}
+            record | {"precision": right / predicted.sum(), "recall": right / fresh.Y.sum()}
         )
     return records
 

@@ -30,19 +30,21 @@ def scored(found):
 
 def test_values_are_those_of_scikit_learn():
     found = outcome(np.random.default_rng(0), 80)
-    Y, scores, called = found[:3]
+    Y, scores, predicted = found[:3]
     result = scored(found)
     for name, function, output in [
-        ("precision", reference.precision_score, called),
-        ("recall", reference.recall_score, called),
-        ("F1", reference.f1_score, called),
+        ("precision", reference.precision_score, predicted),
+        ("recall", reference.recall_score, predicted),
+        ("F1", reference.f1_score, predicted),
         ("AUC", reference.roc_auc_score, scores),
         ("AUPR", reference.average_precision_score, scores),
     ]:
         assert_allclose(result.by_label.value[:, name], function(Y, output, average=None))
-        average = "micro" if output is called else "weighted"
+        average = "micro" if output is predicted else "weighted"
         assert result.overall.value[name] == pytest.approx(function(Y, output, average=average))
-    assert result.overall.value["Hamming loss"] == pytest.approx(reference.hamming_loss(Y, called))
+    assert result.overall.value["Hamming loss"] == pytest.approx(
+        reference.hamming_loss(Y, predicted)
+    )
     assert result.overall.baseline["AUC"] == pytest.approx(0.5)
 
 
@@ -79,9 +81,9 @@ def test_the_estimate_agrees_with_fresh_data_and_sees_through_shuffled_labels():
     truth = metrics.average_precision(fresh.Y, model.decision_function(fresh))
     assert estimate["baseline"] < estimate["low"] < truth < estimate["high"]
     assert model.verdict.startswith("The model is of use:")
-    called = model.predict(fresh, precision=0.7)
-    assert 0.7 <= fresh.Y[called == 1].mean() < 0.9
-    assert called[fresh.Y == 1].mean() == pytest.approx(model.cut_for(0.7).recall, abs=0.1)
+    predicted = model.predict(fresh, precision=0.7)
+    assert 0.7 <= fresh.Y[predicted == 1].mean() < 0.9
+    assert predicted[fresh.Y == 1].mean() == pytest.approx(model.cut_for(0.7).recall, abs=0.1)
 
     training.Y = np.random.default_rng(0).permutation(training.Y)
     model = fit_model(training, KernelELMCV())

@@ -70,5 +70,5 @@ def test_raw_sentences(follow):
             f"{prefix}sentences.csv", index=False
         )
     follow("Raw sentences")
-    called = set(pd.read_csv("calls_to_trust.csv")[["document", "label"]].itertuples(False))
-    assert len(called & set(pairs)) >= 0.8 * max(len(called), len(pairs))
+    predicted = set(pd.read_csv("calls_to_trust.csv")[["document", "label"]].itertuples(False))
+    assert len(predicted & set(pairs)) >= 0.8 * max(len(predicted), len(pairs))

@@ -14,7 +14,7 @@ from miml.cli import main
 from miml.io.dataset import subset
 from miml.practice.model import Model
 
-CASES = Path(__file__).parents[1] / "datasets" / "cases"
+CASES = Path(__file__).parents[1] / "io" / "cases"
 SLIDES = "slides.csv --labels slides_labels.csv --unlisted unknown"
 QUICK = "--learner KernelELMCV --folds 0 --out m"
 

@@ -23,7 +23,7 @@ def left_out(i, rows, t):
 
 
 def test_one_triangle_in_place_gives_the_fit_and_the_last_rows_left_out():
-    fit = fit_in_place(np.triu(K) + np.tril(np.full(K.shape, np.nan), -1), T, 0.3, n_watched=4)
+    fit = fit_in_place(np.triu(K) + np.tril(np.full(K.shape, np.nan), -1), T, 0.3, n_loo=4)
     rows = np.arange(30)
     assert_allclose([*fit.weights[:, 2], fit.intercept[2]], bordered(rows, T[:, 2]))
     assert_allclose(fit.left_out[:, 2], [left_out(i, rows, T[:, 2]) for i in range(26, 30)])
@@ -49,7 +49,7 @@ def test_float32_gives_nearly_the_same_fit():
     rng = np.random.RandomState(0)
     X, T = rng.normal(size=(200, 5)), rng.random((200, 2))
     K = np.exp(-np.square(X[:, None] - X).sum(axis=2) / 10)
-    single = fit_in_place(K.astype(np.float32), T, 0.03, n_watched=50)
-    double = fit_in_place(K.copy(), T, 0.03, n_watched=50)
+    single = fit_in_place(K.astype(np.float32), T, 0.03, n_loo=50)
+    double = fit_in_place(K.copy(), T, 0.03, n_loo=50)
     assert_allclose(K @ single.weights, K @ double.weights, atol=1e-3)
     assert_allclose(single.left_out, double.left_out, atol=1e-3)

@@ -43,4 +43,4 @@ def test_one_step_is_relaxed_and_running_out_warns():
 
 def test_starting_at_the_solution_takes_no_sweep():
     V = problem(0)
-    assert solve_sor(V, 1, start=solve_sor(V, 1, tol=1e-6).alpha).n_iter == 0
+    assert solve_sor(V, 1, alpha_init=solve_sor(V, 1, tol=1e-6).alpha).n_iter == 0

@@ -20,25 +20,25 @@ from miml.learners.baselines.trees import Trees
 from miml.learners.baselines.tuned import pooled
 from miml.learners.calibration import fit_platt
 from miml.learners.self_tuning import HeldOut, SelfTuningLearner
-from miml.utils.bags import is_labelled, label_frequencies, sizes_of, take
+from miml.utils.bags import count_examples, is_bags, is_labelled, label_frequencies, sizes_of, take
 from miml.utils.batching import sample
-from miml.utils.groups import of_rows
+from miml.utils.groups import groups_of
 from miml.utils.progress import stage, track
-from miml.utils.types import Array, Bags
+from miml.utils.types import Array, Bags, Examples, Labels, Seed
 
-_MOST_POOL_LABELS = 64  # with more, MIMLPool takes many times as long as the kernels
-_MOST_POOL_INSTANCES = 200_000  # likewise
-_MOST_LOGISTIC_CELLS = 3e6  # examples × labels; likewise
-_MOST_KERNEL_WORK = 5e10  # pairs of instances × their cost; about half a minute
+_MAX_POOL_LABELS = 64  # with more, MIMLPool takes many times as long as the kernels
+_MAX_POOL_INSTANCES = 200_000  # likewise
+_MAX_LOGISTIC_CELLS = 3e6  # examples × labels; likewise
+_MAX_KERNEL_WORK = 5e10  # pairs of instances × their cost; about half a minute
 _PAIR_OVERHEAD = 30  # a pair of instances costs this much beyond its number of features
-_MOST_COPIED_CELLS = 1e8  # the bag kernels want all instances in float64
+_MAX_COPIED_CELLS = 1e8  # the bag kernels want all instances in float64
 
 KINDS = (KernelELMCV, MIMLPool, Logistic, Trees)
 AS_GIVEN, POOLED, AS_BAGS = "as given", "pooled", "as bags"
 
 
 _SHRINKAGE = 1.0  # towards equal weights, in units of squared error; it matters on small data only
-_LEAST_WEIGHT = 0.03  # a lighter member is not worth its time in prediction
+_MIN_WEIGHT = 0.03  # a lighter member is not worth its time in prediction
 _FIRMNESS = 1e3  # of the equation that makes the weights add up to 1
 
 
@@ -95,7 +95,7 @@ class AutoMIML(SelfTuningLearner):
         threshold: str = "f1",
         at_least_one: bool | str = "auto",
         verbose: bool = False,
-        random_state: Any = 0,
+        random_state: Seed = 0,
     ) -> None:
         self.threshold = threshold
         self.at_least_one = at_least_one
@@ -105,7 +105,7 @@ class AutoMIML(SelfTuningLearner):
     def _tune(self, training: TrainingSet) -> HeldOut:
         X, Y = training.X, training.Y
         self.knows_instances_ = any((own >= 0).any() for own in training.instance_labels or ())
-        self.members_, self.left_out_ = line_up(X, Y, self.knows_instances_)
+        self.members_, self.left_out_ = choose_members(X, Y, self.knows_instances_)
 
         # 1. Fit each member, which also predicts examples that it has held out.
         self.stage_seconds_: dict[str, float] = {}
@@ -120,15 +120,15 @@ class AutoMIML(SelfTuningLearner):
             self.approximations_ |= member.learner.approximations_
 
         # 2. Weight the members by their errors on the examples that all of them held out.
-        rows, log_odds = in_common(list(held_out.values()))
-        weights, errors = weigh(log_odds, Y[rows], label_frequencies(Y))
+        rows, log_odds = common_rows(list(held_out.values()))
+        weights, errors = stacking_weights(log_odds, Y[rows], label_frequencies(Y))
         self.weights_ = dict(zip(held_out, weights.tolist(), strict=True))
         self.errors_ = dict(zip(held_out, errors.tolist(), strict=True))
         self.n_held_out_ = len(rows)
 
         # 3. Recalibrate the average by Platt scaling: averaged probabilities are underconfident.
-        rows, log_odds = in_common([held_out[name] for name in self._used_weights])
-        averaged = mix(log_odds, self._used_weights.values())
+        rows, log_odds = common_rows([held_out[name] for name in self._used_weights])
+        averaged = average_probabilities(log_odds, self._used_weights.values())
         self.platt_ = fit_platt(averaged, np.where(np.isnan(averaged), np.nan, Y[rows]))
 
         if self.knows_instances_:  # they can tell apart labels that are identical on the bags
@@ -140,9 +140,9 @@ class AutoMIML(SelfTuningLearner):
         """The weights that are not 0."""
         return {name: weight for name, weight in self.weights_.items() if weight}
 
-    def _log_odds(self, X: Any) -> Array:
+    def _log_odds(self, X: Examples) -> Array:
         log_odds = np.array([self.members_[name].log_odds(X) for name in self._used_weights])
-        return self.platt_(mix(log_odds, self._used_weights.values()))
+        return self.platt_(average_probabilities(log_odds, self._used_weights.values()))
 
     def _instance_scores(self, bags: Bags) -> Array:
         all_see_instances = all(member.form == AS_GIVEN for member in self.members_.values())
@@ -154,7 +154,7 @@ class AutoMIML(SelfTuningLearner):
         return scores
 
     def explain(self) -> str:
-        """A few lines on the members that it chose, those that it left out, and why."""
+        """Describe the members that it chose, those that it left out, and why."""
         check_is_fitted(self, "classes_")
         lines = [f"Members, with their errors on {self.n_held_out_:,} held-out examples:"]
         for name in sorted(self.weights_, key=self.weights_.__getitem__, reverse=True):
@@ -175,15 +175,15 @@ class Member(NamedTuple):
     form: str = AS_GIVEN
     sample_size: int | None = None
 
-    def view(self, X: Any) -> Any:
-        """The bags or rows ``X`` as the learner takes them."""
+    def view(self, X: Examples) -> Any:
+        """Return the bags or rows ``X`` as the learner takes them."""
         if self.form == POOLED:
             return pooled(X)
         if self.form == AS_BAGS:
-            return [X[row : row + 1] for row in range(X.shape[0])]
+            return [X[row : row + 1] for row in range(count_examples(X))]
         return X
 
-    def training_rows(self, Y: Array, earlier: Iterable[HeldOut], random_state: Any) -> Array:
+    def training_rows(self, Y: Labels, earlier: Iterable[HeldOut], random_state: Seed) -> Array:
         """Choose the member's training rows, including those that earlier members held out."""
         if self.sample_size is None:
             return np.arange(len(Y))
@@ -201,78 +201,78 @@ class Member(NamedTuple):
             instance_labels = take(training.instance_labels, rows)
         with config_context(assume_finite=True):  # AutoMIML has checked every value
             own_rows, log_odds = self.learner._fit_held_out(
-                self.view(X), training.Y[rows], of_rows(training.groups, rows), instance_labels
+                self.view(X), training.Y[rows], groups_of(training.groups, rows), instance_labels
             )
         return HeldOut(rows[own_rows], log_odds)
 
-    def log_odds(self, X: Any) -> Array:
+    def log_odds(self, X: Examples) -> Array:
         """Predict for examples that AutoMIML has checked."""
         with config_context(assume_finite=True):
             return self.learner.decision_function(self.view(X))
 
 
-class Lineup(NamedTuple):
+class MemberChoice(NamedTuple):
     """The members by name, and the reason for each candidate that is left out."""
 
     members: dict[str, Member]
     left_out: dict[str, str]
 
 
-def line_up(X: Any, Y: Array, has_instance_labels: bool) -> Lineup:
-    """The unfitted members for bags or rows."""
-    if isinstance(X, list):
+def choose_members(X: Examples, Y: Labels, has_instance_labels: bool) -> MemberChoice:
+    """Choose the members that suit the size and shape of the data, before any fit."""
+    if is_bags(X):
         return _for_bags(X, Y, has_instance_labels)
     return _for_rows(X, Y)
 
 
-def _for_bags(bags: Bags, Y: Array, has_instance_labels: bool) -> Lineup:
+def _for_bags(bags: Bags, Y: Labels, has_instance_labels: bool) -> MemberChoice:
     kernels = KernelELMCV()
     pool = Member(MIMLPool())
     labelled = take(bags, np.flatnonzero(is_labelled(Y)))
     obstacle = _against_bag_kernels(labelled, kernels.max_exact)
     if obstacle:
         members = {"kernels on pooled features": Member(kernels, POOLED), "MIMLPool": pool}
-        return Lineup(members, {"bag kernels": obstacle})
+        return MemberChoice(members, {"bag kernels": obstacle})
     members = {"bag kernels": Member(kernels)}
     if not has_instance_labels:
-        if Y.shape[1] > _MOST_POOL_LABELS:
-            return Lineup(members, {"MIMLPool": f"it would be slow on {Y.shape[1]:,} labels"})
-        affordable = int(_MOST_POOL_INSTANCES / sizes_of(labelled).mean())
+        if Y.shape[1] > _MAX_POOL_LABELS:
+            return MemberChoice(members, {"MIMLPool": f"it would be slow on {Y.shape[1]:,} labels"})
+        affordable = int(_MAX_POOL_INSTANCES / sizes_of(labelled).mean())
         if affordable < len(labelled):
             pool = pool._replace(sample_size=affordable)
-    return Lineup(members | {"MIMLPool": pool}, {})
+    return MemberChoice(members | {"MIMLPool": pool}, {})
 
 
 def _against_bag_kernels(labelled: Bags, max_exact: int) -> str | None:
-    """Why kernels that compare all pairs of instances cannot be used, if they cannot."""
+    """Say why kernels on all pairs of instances cannot be used, or return None if they can."""
     if sparse.issparse(labelled[0]):
         return "the bags are sparse"
     sizes = sizes_of(labelled)
     n_features = labelled[0].shape[1]
     n_compared = sizes.mean() * examples_to_search(len(sizes), max_exact)
-    is_slow = n_compared**2 * (n_features + _PAIR_OVERHEAD) > _MOST_KERNEL_WORK
-    if is_slow or sizes.sum() * n_features > _MOST_COPIED_CELLS:
+    is_slow = n_compared**2 * (n_features + _PAIR_OVERHEAD) > _MAX_KERNEL_WORK
+    if is_slow or sizes.sum() * n_features > _MAX_COPIED_CELLS:
         return f"comparing {sizes.sum():,} instances in pairs would take too long"
     return None
 
 
-def _for_rows(X: Any, Y: Array) -> Lineup:
+def _for_rows(X: Examples, Y: Labels) -> MemberChoice:
     kernels = KernelELMCV()
     members = {"kernels": Member(kernels), "extra trees": Member(Trees())}
     labelled = is_labelled(Y)
     n_labelled, n_labels = labelled.sum(), Y.shape[1]
-    if n_labelled < len(Y) / 2 and n_labels <= _MOST_POOL_LABELS:
+    if n_labelled < len(Y) / 2 and n_labels <= _MAX_POOL_LABELS:
         # On bags of one row it is logistic regression, with features that unlabelled rows shape.
-        return Lineup(members | {"MIMLPool": Member(MIMLPool(), AS_BAGS)}, {})
+        return MemberChoice(members | {"MIMLPool": Member(MIMLPool(), AS_BAGS)}, {})
     kernels_see_all = members_to_fit_whole(X, Y[labelled], kernels.max_exact) > 0
-    if kernels_see_all and n_labelled * n_labels > _MOST_LOGISTIC_CELLS:
+    if kernels_see_all and n_labelled * n_labels > _MAX_LOGISTIC_CELLS:
         reason = f"it would be slow on {n_labelled:,} rows with {n_labels:,} labels"
-        return Lineup(members, {"logistic regression": reason})
-    return Lineup(members | {"logistic regression": Member(Logistic())}, {})
+        return MemberChoice(members, {"logistic regression": reason})
+    return MemberChoice(members | {"logistic regression": Member(Logistic())}, {})
 
 
-def in_common(held_out: Sequence[HeldOut]) -> tuple[Array, Array]:
-    """The rows that all learners held out, and their ``(learners, rows, labels)`` log-odds."""
+def common_rows(held_out: Sequence[HeldOut]) -> tuple[Array, Array]:
+    """Find the rows that all learners held out, and their (learners, rows, labels) log-odds."""
     rows = reduce(np.intersect1d, (each.rows for each in held_out), np.sort(held_out[0].rows))
     log_odds = []
     for each in held_out:
@@ -281,7 +281,7 @@ def in_common(held_out: Sequence[HeldOut]) -> tuple[Array, Array]:
     return rows, np.array(log_odds)
 
 
-def weigh(log_odds: Array, Y: Array, frequencies: Array) -> tuple[Array, Array]:
+def stacking_weights(log_odds: Array, Y: Labels, frequencies: Array) -> tuple[Array, Array]:
     """Find stacking weights by non-negative least squares, and each learner's own error.
 
     The weights add up to 1. An error is a squared error as a share of that of the labels'
@@ -296,13 +296,13 @@ def weigh(log_odds: Array, Y: Array, frequencies: Array) -> tuple[Array, Array]:
     root = np.linalg.cholesky(penalised / penalised.trace(), upper=True)
     equations = np.vstack([root, np.full(n_learners, _FIRMNESS)])
     weights, _ = nnls(equations, np.r_[np.zeros(n_learners), _FIRMNESS])
-    weights[weights < _LEAST_WEIGHT] = 0
+    weights[weights < _MIN_WEIGHT] = 0
     baseline_error = np.square(Y - frequencies)[usable].sum() or np.nan
     return weights / weights.sum(), gram.diagonal() / baseline_error
 
 
-def mix(log_odds: Array, weights: Iterable[float]) -> Array:
-    """The log-odds of the weighted mean of the probabilities, with all digits near 0 and 1."""
+def average_probabilities(log_odds: Array, weights: Iterable[float]) -> Array:
+    """Average the probabilities with weights, as log-odds, which keep all digits near 0 and 1."""
     shares = np.fromiter(weights, float)[:, None, None]
     present = logsumexp(log_expit(log_odds), axis=0, b=shares)
     absent = logsumexp(log_expit(-log_odds), axis=0, b=shares)

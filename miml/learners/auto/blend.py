@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from itertools import product
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg
@@ -16,12 +16,12 @@ from miml.utils.bags import take
 from miml.utils.batching import MAX_EXACT, require_memory
 from miml.utils.groups import group_sums
 from miml.utils.progress import track
-from miml.utils.types import Array
+from miml.utils.types import Array, Examples, Labels
 
 PENALTIES = (0.03, 0.3, 3.0)  # times the kernel's variance
 _SHRINKAGE = 0.02  # spreads the weight among candidates that are nearly the same
 _JITTER = 1e-6  # keeps the candidates' Gram matrix positive definite when one predicts nothing
-_LEAST_VARIANCE = 1e-3  # of a kernel, so that a constant one is still penalised
+_MIN_VARIANCE = 1e-3  # of a kernel, so that a constant one is still penalised
 _EIGENVALUE_CUTOFF = 1e-9  # of the largest; weaker directions give no Nyström feature
 _NEGLIGIBLE = 1e-12  # products of smaller kernels would be slow, subnormal numbers in float32
 _BLOCK_ROWS = 500  # of a large kernel, computed at once
@@ -31,7 +31,7 @@ _Settings = list[tuple[int, float]]
 
 
 class Candidate(NamedTuple):
-    """Ridge regression on one kernel, at one strength."""
+    """Ridge regression on one kernel, with one penalty."""
 
     family: KernelFamily
     kernel: int  # the position of its gamma in ``family.gammas``
@@ -39,10 +39,10 @@ class Candidate(NamedTuple):
     fit: Fit
 
 
-def try_all(
-    families: list[KernelFamily], X: Any, Y: Array, groups: Array | None = None
+def fit_candidates(
+    families: list[KernelFamily], X: Examples, Y: Labels, groups: Array | None = None
 ) -> list[Candidate]:
-    """A fitted candidate for every kernel at every strength."""
+    """Fit kernel ridge regression with every kernel and every penalty."""
     candidates = []
     for family in track(families, "kernels"):
         settings = list(product(range(len(family.gammas)), PENALTIES))
@@ -50,8 +50,10 @@ def try_all(
     return candidates
 
 
-def refit(candidates: list[Candidate], X: Any, Y: Array, groups: Array | None) -> list[Candidate]:
-    """The same kernels and strengths, fitted to other labels and grouped by family."""
+def refit(
+    candidates: list[Candidate], X: Examples, Y: Labels, groups: Array | None
+) -> list[Candidate]:
+    """Fit the same kernels and penalties to other labels. They come back grouped by family."""
     refitted = []
     for family in track(families_of(candidates), "kernels"):
         settings = [
@@ -63,8 +65,10 @@ def refit(candidates: list[Candidate], X: Any, Y: Array, groups: Array | None) -
     return refitted
 
 
-def judged_on(candidates: list[Candidate], X: Any, Y: Array, groups: Array) -> list[Candidate]:
-    """The candidates with their own weights, but with held-out predictions from fits to ``X``."""
+def validate_on(
+    candidates: list[Candidate], X: Examples, Y: Labels, groups: Array
+) -> list[Candidate]:
+    """Replace the candidates' leave-one-out predictions by those of fits to the sample ``X``."""
     left_out = {
         (id(family), kernel, penalty): fit.left_out
         for family, kernel, penalty, fit in refit(candidates, X, Y, groups)
@@ -77,9 +81,9 @@ def judged_on(candidates: list[Candidate], X: Any, Y: Array, groups: Array) -> l
 
 
 def _fit_family(
-    family: KernelFamily, settings: _Settings, X: Any, Y: Array, groups: Array | None
+    family: KernelFamily, settings: _Settings, X: Examples, Y: Labels, groups: Array | None
 ) -> list[Candidate]:
-    """A candidate for each setting, except where the penalised kernel is not positive definite."""
+    """Fit a candidate for each setting, unless its penalised kernel is not positive definite."""
     kernels = family.fit_transform(X)
     candidates = []
     for kernel, penalty in settings:
@@ -90,15 +94,17 @@ def _fit_family(
     return candidates
 
 
-def refit_whole(candidates: list[Candidate], X: Any, Y: Array, watched: Array) -> list[Candidate]:
-    """The candidates, fitted to many examples through a single matrix over their pairs.
+def refit_whole(
+    candidates: list[Candidate], X: Examples, Y: Labels, loo_indices: Array
+) -> list[Candidate]:
+    """Fit the candidates exactly to many examples, reusing a single Gram matrix.
 
-    ``Y`` has no gaps. Leave-one-out predictions cover only the examples at the positions
-    ``watched``. A candidate whose penalised kernel is not positive definite is dropped.
+    ``Y`` is complete. Leave-one-out predictions cover only the examples at the positions
+    ``loo_indices``. A candidate whose penalised kernel is not positive definite is dropped.
     """
     n = len(Y)
     require_memory(n**2 / 2, f"A kernel among {n:,} examples", "Lower max_exact.")
-    order = np.r_[np.setdiff1d(np.arange(n), watched), watched]
+    order = np.r_[np.setdiff1d(np.arange(n), loo_indices), loo_indices]
     X, Y = take(X, order), Y[order]
     K = np.empty((n, n), np.float32 if n > MAX_EXACT else np.float64)
     refitted = []
@@ -109,7 +115,7 @@ def refit_whole(candidates: list[Candidate], X: Any, Y: Array, watched: Array) -
             block = candidate.family.compare(prepared[rows], prepared[start:])[candidate.kernel]
             block.clip(min=_NEGLIGIBLE, out=K[rows, start:])
         variance = _variance(K[: n // 2, n // 2 :])
-        fit = fit_in_place(K, Y, candidate.penalty * variance, len(watched))
+        fit = fit_in_place(K, Y, candidate.penalty * variance, len(loo_indices))
         if fit is not None:
             fit.weights[order] = fit.weights.copy()  # back into the given order
             refitted.append(candidate._replace(fit=fit))
@@ -117,12 +123,17 @@ def refit_whole(candidates: list[Candidate], X: Any, Y: Array, watched: Array) -
 
 
 def refit_on_landmarks(
-    family: KernelFamily, kernel: int, X: Any, Y: Array, landmarks: Any, watched: Array
+    family: KernelFamily,
+    kernel: int,
+    X: Examples,
+    Y: Labels,
+    landmarks: Examples,
+    loo_indices: Array,
 ) -> list[Candidate]:
-    """One kernel at every strength, fitted to all of ``X`` through streamed Nyström features.
+    """Fit one kernel at every penalty to all of ``X``, through streamed Nyström features.
 
     The candidates' weights apply to the kernel with ``landmarks``. Their leave-one-out predictions
-    cover only the examples at the positions ``watched``.
+    cover only the examples at the positions ``loo_indices``.
     """
     K = family.between(landmarks, landmarks)[kernel]
     projection = nystroem(K, _EIGENVALUE_CUTOFF)
@@ -131,7 +142,7 @@ def refit_on_landmarks(
         return family.between(take(X, rows), landmarks)[kernel] @ projection
 
     Cs = 1 / (np.array(PENALTIES) * _variance(K))
-    fits = streamed_ridge(features, Y, Cs, watched, intercept=True)
+    fits = streamed_ridge(features, Y, Cs, loo_indices, intercept=True)
     return [
         Candidate(family, kernel, penalty, fit._replace(weights=projection @ fit.weights))
         for penalty, fit in zip(PENALTIES, fits, strict=True)
@@ -139,25 +150,25 @@ def refit_on_landmarks(
 
 
 def _variance(K: Array) -> float:
-    """The examples' variance in the feature space of a kernel whose diagonal is 1."""
-    return max(1 - float(K.mean(dtype=np.float64)), _LEAST_VARIANCE)
+    """Return the examples' variance in the feature space of a kernel whose diagonal is 1."""
+    return max(1 - float(K.mean(dtype=np.float64)), _MIN_VARIANCE)
 
 
 def families_of(candidates: Iterable[Candidate]) -> list[KernelFamily]:
-    """The candidates' distinct families, in order of first appearance."""
+    """Return the candidates' distinct families, in order of first appearance."""
     return list({id(candidate.family): candidate.family for candidate in candidates}.values())
 
 
 def kernels_of(candidates: Iterable[Candidate]) -> list[tuple[KernelFamily, int]]:
-    """The candidates' distinct pairs of family and kernel, in order of first appearance."""
+    """Return the candidates' distinct pairs of family and kernel, in order of first appearance."""
     kernels = {(id(family), kernel): (family, kernel) for family, kernel, _, _ in candidates}
     return list(kernels.values())
 
 
 def weigh(
-    candidates: list[Candidate], Y: Array, targets: Array, groups: Array | None = None
+    candidates: list[Candidate], Y: Labels, targets: Array, groups: Array | None = None
 ) -> tuple[Array, Array]:
-    """Non-negative weights with the least leave-one-out squared error, and those predictions.
+    """Blend by non-negative least squares on leave-one-out. Return weights and predictions.
 
     What is blended is each candidate's departure from the labels' frequencies in ``targets``. With
     an example left out those frequencies move against its own labels, which would give the labels
@@ -187,7 +198,7 @@ def weigh(
 
 
 def _non_negative_ridge(A: Array, target: Array) -> Array:
-    """The weights w ≥ 0, slightly shrunk, for which ``w @ A`` is closest to ``target``."""
+    """Solve non-negative ridge regression: the w ≥ 0 for which ``w @ A`` is near ``target``."""
     gram = A @ A.T
     gram += np.diag(_SHRINKAGE * gram.diagonal() + _JITTER)
     # With RᵀR the Gram matrix, the problem has one equation for each row of A, not each column.

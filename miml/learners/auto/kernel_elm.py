@@ -25,14 +25,14 @@ from miml.learners.auto.selection import (
 from miml.learners.base import TrainingSet
 from miml.learners.self_tuning import HeldOut, SelfTuningLearner
 from miml.solvers.kernel_ridge import kernel_leave_one_out
-from miml.utils.bags import count_examples, label_frequencies, take
+from miml.utils.bags import count_examples, is_bags, label_frequencies, take
 from miml.utils.batching import in_batches, sample
-from miml.utils.groups import of_rows
+from miml.utils.groups import groups_of
 from miml.utils.progress import showing
-from miml.utils.types import Array, Bags
+from miml.utils.types import Array, Bags, Examples, ExamplesLike, Labels, LabelsLike, Seed
 from miml.utils.validation import check_choice, check_count
 
-_LEAST_MAX_EXACT = 20
+_MIN_MAX_EXACT = 20
 _INSTANCES_PER_BAG = 20  # the search holds at most max_exact times this many instances
 
 # Each model's examples in every form that it compares new ones with. They are kept out of the model
@@ -42,7 +42,7 @@ _prepared: WeakKeyDictionary[Any, dict[tuple[str, bool], Any]] = WeakKeyDictiona
 
 _PENALTIES = (3, 15, 75)
 _MUST_REACH = 0.998  # of the leave-one-out error without it
-_LEAST_SCORE_SPREAD = 0.01  # bounds the kernel's gamma when the scores hardly vary
+_MIN_SCORE_SPREAD = 0.01  # bounds the kernel's gamma when the scores hardly vary
 
 # Kernel ridge regression: its training inputs, gamma, weights and intercept.
 Correction = tuple[Array, float, Array, Array]
@@ -52,7 +52,7 @@ class KernelELMCV(SelfTuningLearner):
     """A blend of kernel ELMs, chosen by closed-form leave-one-out. There is nothing to tune.
 
     It tries up to four scalings of the features, five kernels for bags or four for rows, and three
-    ridge strengths, and weights them by their leave-one-out predictions on the training data. Those
+    ridge penalties, and weights them by their leave-one-out predictions on the training data. Those
     predictions also teach it how labels depend on each other, calibrate its probabilities and set
     its thresholds. Features need no scaling beforehand. docs/methods.md has the details.
 
@@ -109,7 +109,7 @@ class KernelELMCV(SelfTuningLearner):
         max_exact: int = 3000,
         at_least_one: bool | str = "auto",
         verbose: bool = False,
-        random_state: Any = 0,
+        random_state: Seed = 0,
     ) -> None:
         self.threshold = threshold
         self.label_correlation = label_correlation
@@ -118,7 +118,7 @@ class KernelELMCV(SelfTuningLearner):
         self.verbose = verbose
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:  # type: ignore[override]
+    def fit(self, X: ExamplesLike, y: LabelsLike, groups: Any = None) -> Self:  # type: ignore[override]
         """Learn from the examples and their known labels.
 
         Parameters
@@ -134,7 +134,7 @@ class KernelELMCV(SelfTuningLearner):
 
     def _tune(self, training: TrainingSet) -> HeldOut:
         check_choice("label_correlation", self.label_correlation, (True, False))
-        check_count("max_exact", self.max_exact, _LEAST_MAX_EXACT)
+        check_count("max_exact", self.max_exact, _MIN_MAX_EXACT)
         _prepared.pop(self, None)
         self._annotator: Annotator | None = None  # instance_scores fits it on first use
 
@@ -189,14 +189,14 @@ class KernelELMCV(SelfTuningLearner):
         labels = labels_to_search(Y)
         if len(labels) < Y.shape[1]:
             self.approximations_["labels"] = f"searched on {len(labels):,} of {Y.shape[1]:,}"
-        X, groups = take(training.X, searched), of_rows(training.groups, searched)
+        X, groups = take(training.X, searched), groups_of(training.groups, searched)
         winners, by_error = search_kernels(X, Y.take(labels, axis=1), groups)
         if self.takes_bags_:
             best = next(each for each in by_error if each.family.kind == "set")
             self.instance_kernel_ = best.family.scaling, best.family.gammas[best.kernel]
         return winners
 
-    def _fit_blend(self, final: FinalFit, Y: Array) -> Array:
+    def _fit_blend(self, final: FinalFit, Y: Labels) -> Array:
         """Weight the candidates and add them up. Return the leave-one-out scores for ``Y``.
 
         Each of ``terms_`` is a family, its summed coefficients and its summed weights, the last
@@ -224,25 +224,25 @@ class KernelELMCV(SelfTuningLearner):
         self.blend_.sort(key=lambda description: -description["weight"])
         return left_out
 
-    def _thinned(self, X: Any) -> Any:
-        """New bags, thinned as the training bags were. Rows are returned as they are."""
-        return thin(X, self.max_bag_size_) if self.takes_bags_ else X
+    def _thinned(self, X: Examples) -> Any:
+        """Thin new bags as the training bags were. Rows are returned as they are."""
+        return thin(X, self.max_bag_size_) if is_bags(X) else X
 
-    def _kernels(self, family: KernelFamily, X: Any) -> Array:
-        """The family's kernels between ``X`` and ``examples_``, one matrix for each gamma."""
+    def _kernels(self, family: KernelFamily, X: Examples) -> Array:
+        """Compute the family's kernel between ``X`` and ``examples_`` at each gamma."""
         prepared = _prepared.setdefault(self, {})
         if family.preparation not in prepared:
             prepared[family.preparation] = family.prepare(self.examples_)
         return family.compare(family.prepare(X), prepared[family.preparation])
 
-    def _blended(self, X: Any) -> Array:
-        """The blend's scores, before correction and calibration."""
+    def _blended(self, X: Examples) -> Array:
+        """Return the blend's scores, before correction and calibration."""
         scores = np.tile(self.intercept_, (count_examples(X), 1))
         for family, coefficients, _ in self.terms_:
             scores += (self._kernels(family, X) @ coefficients).sum(axis=0)
         return scores
 
-    def _log_odds(self, X: Any) -> Array:
+    def _log_odds(self, X: Examples) -> Array:
         scores = self._blended(self._thinned(X))
         if self.correction_ is not None:
             scores = corrected(scores, self.correction_)
@@ -258,8 +258,8 @@ class KernelELMCV(SelfTuningLearner):
             scores = self._annotator.scores(scaling(np.concatenate(bags)))
         return scores[:, self.first_identical_label_]
 
-    def most_similar(self, X: Any, n_neighbors: int = 3) -> tuple[Array, Array]:
-        """The training examples most like each of ``X``, by the blend of the model's kernels.
+    def most_similar(self, X: ExamplesLike, n_neighbors: int = 3) -> tuple[Array, Array]:
+        """Find the training examples most like each of ``X``, by the blend of the model's kernels.
 
         Parameters
         ----------
@@ -287,8 +287,8 @@ class KernelELMCV(SelfTuningLearner):
         similarities = found[:, 1].clip(0, 1)
         return positions, similarities
 
-    def _similarities(self, X: Any) -> Array:
-        """The weighted mean of the blend's kernels between ``X`` and ``examples_``."""
+    def _similarities(self, X: Examples) -> Array:
+        """Return the weighted mean of the blend's kernels between ``X`` and ``examples_``."""
         K = np.zeros((count_examples(X), len(self.support_)))
         for family, _, kernel_weights in self.terms_:
             K += np.tensordot(kernel_weights, self._kernels(family, X), axes=1)
@@ -296,7 +296,7 @@ class KernelELMCV(SelfTuningLearner):
 
 
 def _describe(member: blend.Candidate, weight: float) -> dict[str, Any]:
-    """A member's entry in ``blend_``."""
+    """Return a member's entry in ``blend_``."""
     return {
         "scaling": member.family.scaling.name,
         "kernel": member.family.kind,
@@ -313,7 +313,7 @@ def fit_correction(
 
     Returns the regression and its own held-out predictions, or None if they do not help.
     """
-    gamma = 1 / max(2 * total_variance(inputs), _LEAST_SCORE_SPREAD)
+    gamma = 1 / max(2 * total_variance(inputs), _MIN_SCORE_SPREAD)
     K = rbf_kernel(inputs, gamma=gamma)
     best = None
     least_error = _MUST_REACH * np.nansum(residuals**2)
@@ -330,6 +330,6 @@ def fit_correction(
 
 
 def corrected(scores: Array, correction: Correction) -> Array:
-    """The blend's ``scores`` after the correction."""
+    """Return the blend's ``scores`` after the correction."""
     inputs, gamma, weights, intercept = correction
     return scores + (rbf_kernel(scores, inputs, gamma=gamma) @ weights + intercept)

@@ -10,15 +10,15 @@ from sklearn.metrics.pairwise import euclidean_distances
 from miml.geometry.distances import hausdorff_distances
 from miml.geometry.scaling import Scaling, fit_scalings
 from miml.geometry.set_kernel import self_kernels, set_kernels
-from miml.utils.bags import count_examples, sizes_of, summaries
+from miml.utils.bags import bag_summaries, count_examples, is_bags, sizes_of
 from miml.utils.jit import compiled
-from miml.utils.types import Array, Bags
+from miml.utils.types import Array, Bags, Examples
 
 # A kernel is exp(−gamma · distance / mean distance). A set kernel's gammas rise fourfold.
 BAG_GAMMAS = {"hausdorff": (2.0,), "set": (0.5, 2.0, 8.0), "summary": (1.0,)}
 ROW_GAMMAS = {"gaussian": (1.0, 4.0), "laplacian": (1.0, 3.0)}
 
-_LEAST_EXPONENT = -300  # keeps kernels, and products of two, clear of slow subnormal numbers
+_MIN_EXPONENT = -300  # keeps kernels, and products of two, clear of slow subnormal numbers
 _BLOCK_ROWS = 32  # this many rows stay in the processor's cache
 
 
@@ -34,7 +34,7 @@ class KernelFamily:
     gammas: tuple[float, ...]
     mean_distance: float = 1.0  # between the training examples
 
-    def fit_transform(self, X: Any) -> Array:
+    def fit_transform(self, X: Examples) -> Array:
         """Measure ``mean_distance``, and return the Gram matrix of ``X`` at each gamma."""
         X = self.prepare(X)
         if self.kind == "set":
@@ -43,7 +43,7 @@ class KernelFamily:
         self.mean_distance = float(D.mean()) or 1.0  # the mean is 0 if all examples are the same
         return self._exponentials(D)
 
-    def between(self, X: Any, other: Any) -> Array:
+    def between(self, X: Examples, other: Examples) -> Array:
         """Compute the kernel between the examples ``X`` and ``other`` at each gamma."""
         return self.compare(self.prepare(X), self.prepare(other))
 
@@ -52,30 +52,30 @@ class KernelFamily:
         """Families of one model for which this is equal :meth:`prepare` examples alike."""
         return self.scaling.name, self.kind == "summary"
 
-    def prepare(self, X: Any) -> Any:
-        """The examples as the distance takes them: scaled, and perhaps summarised."""
+    def prepare(self, X: Examples) -> Any:
+        """Scale the examples and, for the summary kernel, summarise each bag."""
         X = self.scaling(X)
-        return summaries(X) if self.kind == "summary" else X
+        return bag_summaries(X) if self.kind == "summary" else X
 
     def compare(self, X: Any, other: Any) -> Array:
-        """As :meth:`between`, for examples that have been prepared."""
+        """Do as :meth:`between`, for examples that have been prepared."""
         if self.kind == "set":
             return _normalised_set_kernels(X, other, self.gammas[0], len(self.gammas))
         return self._exponentials(_distances(self.kind, X, other))
 
     def _exponentials(self, distances: Array) -> Array:
         K = np.multiply.outer(np.divide(self.gammas, -self.mean_distance), distances)
-        return np.exp(K.clip(min=_LEAST_EXPONENT, out=K), out=K)
+        return np.exp(K.clip(min=_MIN_EXPONENT, out=K), out=K)
 
 
-def all_families(X: Any, groups: Array | None = None) -> list[KernelFamily]:
-    """Every scaling with every kind of kernel, for bags or for rows."""
-    is_bags = isinstance(X, list)
-    kinds = BAG_GAMMAS if is_bags else ROW_GAMMAS
-    units = np.arange(count_examples(X)) if groups is None else groups
-    if is_bags:
-        X, units = np.concatenate(X), units.repeat(sizes_of(X))
-    scalings = fit_scalings(X, units)
+def all_families(X: Examples, groups: Array | None = None) -> list[KernelFamily]:
+    """Combine every scaling with every kind of kernel, for bags or for rows."""
+    kinds = BAG_GAMMAS if is_bags(X) else ROW_GAMMAS
+    group_ids = np.arange(count_examples(X)) if groups is None else groups
+    if is_bags(X):
+        group_ids = group_ids.repeat(sizes_of(X))
+        X = np.concatenate(X)
+    scalings = fit_scalings(X, group_ids)
     return [
         KernelFamily(scaling, kind, gammas)
         for scaling in scalings
@@ -83,16 +83,16 @@ def all_families(X: Any, groups: Array | None = None) -> list[KernelFamily]:
     ]
 
 
-def _normalised_set_kernels(X: Bags, other: Bags | None, gamma: float, n_widths: int) -> Array:
-    """K(a, b) / √(K(a, a) · K(b, b)), so that every bag's kernel with itself is 1."""
-    K = set_kernels(X, other, gamma, n_widths)
-    K /= np.sqrt(self_kernels(X, gamma, n_widths))[:, :, None]
-    K /= np.sqrt(self_kernels(X if other is None else other, gamma, n_widths))[:, None, :]
+def _normalised_set_kernels(X: Bags, other: Bags | None, gamma: float, n_gammas: int) -> Array:
+    """Normalise the set kernels, as K(a, b) / √(K(a, a) · K(b, b))."""
+    K = set_kernels(X, other, gamma, n_gammas)
+    K /= np.sqrt(self_kernels(X, gamma, n_gammas))[:, :, None]
+    K /= np.sqrt(self_kernels(X if other is None else other, gamma, n_gammas))[:, None, :]
     return K
 
 
-def _distances(kind: str, X: Any, other: Any) -> Array:
-    """The distances that a kind of kernel is made of; among ``X`` if ``other`` is None."""
+def _distances(kind: str, X: Examples, other: Examples) -> Array:
+    """Compute the distances of a kind of kernel; among ``X`` if ``other`` is None."""
     if kind == "hausdorff":
         return hausdorff_distances(X, other, "average")
     if kind == "gaussian":
@@ -106,8 +106,8 @@ def _distances(kind: str, X: Any, other: Any) -> Array:
     return _city_block(np.ascontiguousarray(X), np.ascontiguousarray(other), symmetric)
 
 
-def _sparse_city_block(X: Any, other: Any) -> Array:
-    """Two rows' sums of magnitudes, less what cancels in the few features that they share."""
+def _sparse_city_block(X: Examples, other: Examples) -> Array:
+    """Compute sparse L1 distances: two rows' norms, less what cancels in shared features."""
     rows = sparse.csr_array(X, copy=True)
     columns = sparse.csc_array(other, copy=True)
     rows.sum_duplicates()
@@ -123,7 +123,7 @@ def _sparse_city_block(X: Any, other: Any) -> Array:
 
 @compiled()
 def _subtract_shared(distances: Array, by_row: Any, by_column: Any) -> None:
-    """Each matrix is its values, their positions, and where each row or column starts."""
+    """Subtract what cancels. Each matrix is given as its CSR or CSC ``data, indices, indptr``."""
     values, features, row_starts = by_row
     other_values, other_rows, feature_starts = by_column
     for i in range(len(distances)):
@@ -136,7 +136,7 @@ def _subtract_shared(distances: Array, by_row: Any, by_column: Any) -> None:
 
 @compiled(fastmath={"reassoc", "nsz"})
 def _city_block(X: Array, other: Array, symmetric: bool) -> Array:
-    """City-block distances; several times faster than SciPy's, because the sum may be reordered."""
+    """Compute L1 distances, several times faster than SciPy as the sum may be reordered."""
     distances = np.empty((len(X), len(other)))
     for block_start in range(0, len(X), _BLOCK_ROWS):
         for j in range(block_start if symmetric else 0, len(other)):

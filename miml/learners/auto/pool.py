@@ -1,18 +1,16 @@
 """MIMLPool: a learner of instances, whose time and memory are linear in their number."""
 
-from typing import Any
-
 import numpy as np
 from scipy.special import expit
 from sklearn.utils import check_random_state
 
-from miml.learners.auto.pool_features import Gaussian
+from miml.learners.auto.pool_features import NystroemMap
 from miml.learners.auto.pool_objective import POOLINGS, Task
 from miml.learners.auto.pool_search import Search
 from miml.learners.base import SEED_LIMIT, TrainingSet, check_bags_for, first_identical_labels
 from miml.learners.self_tuning import HeldOut, SelfTuningLearner
 from miml.utils.bags import blocks, join, sizes_of
-from miml.utils.types import Array, Bags
+from miml.utils.types import Array, Bags, ExamplesLike, Seed
 from miml.utils.validation import check_choice
 
 
@@ -78,7 +76,7 @@ class MIMLPool(SelfTuningLearner):
         threshold: str = "f1",
         at_least_one: bool | str = "auto",
         verbose: bool = False,
-        random_state: Any = 0,
+        random_state: Seed = 0,
     ) -> None:
         self.pooling = pooling
         self.threshold = threshold
@@ -88,9 +86,9 @@ class MIMLPool(SelfTuningLearner):
 
     @property
     def _keeps_examples(self) -> bool:
-        return any(isinstance(step, Gaussian) for step in self.features_.steps)
+        return any(isinstance(step, NystroemMap) for step in self.features_.steps)
 
-    def _check_input(self, X: Any, *, reset: bool) -> Bags:
+    def _check_input(self, X: ExamplesLike, *, reset: bool) -> Bags:
         return check_bags_for(self, X, reset=reset, as_stored=True)
 
     def _tune(self, training: TrainingSet) -> HeldOut:
@@ -105,7 +103,7 @@ class MIMLPool(SelfTuningLearner):
         self.tried_ = search.tried
         self.features_ = best.design.features
         self.pooling_ = best.pooling
-        self.coef_, self.intercept_ = best.design.unfolded(best.models[task.final_models])
+        self.coef_, self.intercept_ = best.design.raw_coefficients(best.models[task.final_models])
         self.platt_ = best.platt
 
         log_odds = self.platt_(best.held_out)

@@ -12,12 +12,12 @@ from scipy.special import entr, expit, logit
 
 from miml.learners.auto.pool_features import Features
 from miml.learners.base import first_identical_labels
-from miml.learners.self_tuning import FOLDS, deal, folds_to_run
+from miml.learners.self_tuning import FOLDS, assign_folds, folds_to_run
 from miml.utils.bags import blocks, is_labelled, join, label_frequencies, sizes_of, take
-from miml.utils.groups import of_rows
+from miml.utils.groups import groups_of
 from miml.utils.jit import compiled
 from miml.utils.threads import on_threads
-from miml.utils.types import Array, Bags
+from miml.utils.types import Array, Bags, Labels, Rows
 
 _NEGLIGIBLE = -40.0  # an exponent; far smaller terms would be slow, subnormal numbers
 _KEPT_BYTES = 8e8  # of features; those beyond it are computed again in each pass
@@ -25,22 +25,22 @@ _KEPT_JOINED_BYTES = 3.2e7  # the same, where the features are just joined bags
 _CHUNKS = 8  # the blocks are summed in this many parts, whatever the number of threads
 
 
-_LEAST_BASE_LOSS = 1e-3  # for labels that never vary
+_MIN_BASE_LOSS = 1e-3  # for labels that never vary
 
 
 class Pooling(NamedTuple):
-    """log Σ exp(sharpness · score) ÷ sharpness over a bag. ``averaged`` puts a mean for the Σ."""
+    """Log-sum-exp pooling, log Σ exp(sharpness · score) ÷ sharpness; a mean if ``averaged``."""
 
     name: str
     sharpness: float
     averaged: bool
 
     def __call__(self, scores: Array, sizes: Array) -> Array:
-        """The bags' scores, from ``(instances, models)`` scores and the bags' ``sizes``."""
+        """Pool ``(instances, models)`` scores into those of bags of these ``sizes``."""
         return self.with_shares(np.array(scores, order="C"), sizes)[0]
 
     def with_shares(self, scores: Array, sizes: Array) -> tuple[Array, Array]:
-        """The bags' scores and totals. ``scores`` is overwritten by the terms of those totals.
+        """Pool by log-sum-exp, and return the sums too. ``scores`` is overwritten by their terms.
 
         A term divided by its bag's total is the slope of the bag's score in the instance's.
         """
@@ -101,7 +101,7 @@ class Block(NamedTuple):
 
 
 def as_blocks(bags: Bags, singles: Bags) -> list[Block]:
-    """The ``bags``, and then every instance in the matrices ``singles`` as a bag of its own."""
+    """Cut ``bags`` into blocks, and add every instance in ``singles`` as a bag of its own."""
     found = [Block(bags[rows], sizes_of(bags[rows]), rows) for rows in blocks(bags)]
     for run in blocks(singles) if singles else ():
         start = found[-1].rows.stop
@@ -111,7 +111,7 @@ def as_blocks(bags: Bags, singles: Bags) -> list[Block]:
 
 
 class Design:
-    """The features of some examples, block by block, and what linear models make of them.
+    """The design matrix, held block by block, and the loss of linear models on it.
 
     Models come as the rows of a matrix: a weight for each standardised feature, then a bias.
     """
@@ -133,14 +133,14 @@ class Design:
             return self._kept[number]
         return self.features(join(self._blocks[number].parts))
 
-    def unfolded(self, models: Array) -> tuple[Array, Array]:
-        """The ``(features, models)`` weights of the features as they come, and the intercepts."""
-        weights = np.ascontiguousarray((models[:, :-1] / self.features.spread).T)
+    def raw_coefficients(self, models: Array) -> tuple[Array, Array]:
+        """Fold the standardisation into (features, models) weights, and intercepts."""
+        weights = np.ascontiguousarray((models[:, :-1] / self.features.scale).T)
         return weights, models[:, -1] - self.features.centre @ weights
 
     def scores(self, models: Array, pooling: Pooling) -> Array:
-        """The ``(examples, models)`` log-odds."""
-        weights, intercepts = self.unfolded(models)
+        """Return the ``(examples, models)`` log-odds."""
+        weights, intercepts = self.raw_coefficients(models)
 
         def score(numbers: Array) -> Array:
             pooled = [
@@ -151,9 +151,9 @@ class Design:
 
         return np.vstack(self._by_chunk(score)) + intercepts
 
-    def loss(self, models: Array, pooling: Pooling, Y: Array) -> tuple[Array, Array]:
-        """Each model's logistic loss on what is known in its column of ``Y``, and its gradient."""
-        weights, intercepts = self.unfolded(models)
+    def loss(self, models: Array, pooling: Pooling, Y: Labels) -> tuple[Array, Array]:
+        """Compute each model's logistic loss on its known entries of ``Y``, and the gradient."""
+        weights, intercepts = self.raw_coefficients(models)
         known = ~np.isnan(Y)
         Y = np.nan_to_num(Y)
         log_odds = np.empty(Y.shape)
@@ -175,19 +175,19 @@ class Design:
 
         by_weight = sum(self._by_chunk(slope))
         by_bias = errors(slice(None)).sum(axis=0)
-        by_weight = (by_weight - np.outer(by_bias, self.features.centre)) / self.features.spread
+        by_weight = (by_weight - np.outer(by_bias, self.features.centre)) / self.features.scale
         losses = ((np.logaddexp(0, log_odds) - Y * log_odds) * known).sum(axis=0)
         return losses, np.c_[by_weight, by_bias]
 
     def _by_chunk(self, work: Callable[[Array], Array]) -> list[Array]:
-        """``work`` on the numbers of the blocks of each chunk."""
+        """Run ``work`` on each chunk of block numbers, on threads."""
         n_blocks = len(self._blocks)
         chunks = np.array_split(np.arange(n_blocks), min(_CHUNKS, n_blocks))
         return on_threads(work, chunks) if n_blocks > 1 else [work(chunks[0])]
 
 
-def _product(F: Any, weights: Array) -> Array:
-    """``F @ weights`` in the precision of ``F``, which is therefore not converted."""
+def _product(F: Rows, weights: Array) -> Array:
+    """Return ``F @ weights`` in the precision of ``F``, which is therefore not converted."""
     return np.asarray(F @ weights.astype(F.dtype, copy=False))
 
 
@@ -204,25 +204,25 @@ class Task:
     def __init__(
         self,
         bags: Bags,
-        Y: Array,
+        Y: Labels,
         instance_labels: list[Array] | None,
         seed: int,
         first_label: int = 0,
         groups: Array | None = None,
     ) -> None:
-        singles, labels, owners = _known_instances(bags, instance_labels or [])
+        singles, labels, bag_index = _known_instances(bags, instance_labels or [])
         of_singles = labels[:, None] == np.arange(first_label, Y.shape[1])
         Y = Y[:, first_label:]
         labelled = np.flatnonzero(is_labelled(Y))
         self.bags = take(bags, labelled)
         self.n_labels = Y.shape[1]
         folds = np.full(len(Y), FOLDS)  # an unlabelled bag is never held out
-        folds[labelled] = deal(Y[labelled], of_rows(groups, labelled), seed)
+        folds[labelled] = assign_folds(Y[labelled], groups_of(groups, labelled), seed)
         n_run = folds_to_run(folds[labelled])
 
         self.blocks = as_blocks(self.bags, singles)
         seen = np.vstack([Y[labelled], of_singles])
-        fold_of = folds[np.r_[labelled, owners]]
+        fold_of = folds[np.r_[labelled, bag_index]]
         in_folds = [np.where(fold_of[:, None] == fold, np.nan, seen) for fold in range(n_run)]
         targets = np.hstack([seen, *in_folds])
         # Rare labels often look alike, and then share a model.
@@ -238,27 +238,27 @@ class Task:
         frequencies = label_frequencies(self.Y_held_out)
         n_known = (~np.isnan(self.Y_held_out)).sum(axis=0)
         total_loss = n_known @ (entr(frequencies) + entr(1 - frequencies))
-        self.base_loss = max(total_loss / len(self._held_out), _LEAST_BASE_LOSS)
+        self.base_loss = max(total_loss / len(self._held_out), _MIN_BASE_LOSS)
         self._frequency = (np.nansum(Y) + 1) / ((~np.isnan(Y)).sum() + 2)
         self._log_size = np.log(sizes_of(self.bags)).mean()
 
     def held_out(self, scores: Array) -> Array:
-        """From the scores of all models, those of each held-out bag in its own fold."""
+        """Pick each held-out bag's scores from the models of its own fold."""
         return scores[self._held_out[:, None], self._fold_models[self._their_folds]]
 
-    def usual_bias(self, pooling: Pooling) -> float:
-        """The bias at which, with no weights, a typical bag gets the mean frequency of a label."""
+    def prior_bias(self, pooling: Pooling) -> float:
+        """Find the bias at which, with no weights, a typical bag gets the mean label frequency."""
         from_size = 0 if pooling.averaged else self._log_size / pooling.sharpness
         return logit(self._frequency) - from_size
 
 
 def _known_instances(bags: Bags, instance_labels: list[Array]) -> tuple[Bags, Array, Array]:
-    """Matrices of the instances that have a label; their labels; and their bags' positions."""
-    singles, labels, owners = [], [], []
+    """Collect the instances that have a label; their labels; and their bags' positions."""
+    singles, labels, bag_index = [], [], []
     for i, own_labels in enumerate(instance_labels):
         known = np.flatnonzero(own_labels >= 0)
         if known.size:
             singles.append(bags[i] if known.size == len(own_labels) else bags[i][known])
             labels += own_labels[known].tolist()
-            owners += [i] * known.size
-    return singles, np.array(labels, int), np.array(owners, int)
+            bag_index += [i] * known.size
+    return singles, np.array(labels, int), np.array(bag_index, int)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from miml.learners.auto.pool_features import Features, Proposer
+from miml.learners.auto.pool_features import FeatureLearner, Features
 from miml.learners.auto.pool_objective import POOLINGS, Design, Pooling, Task
 from miml.learners.calibration import Platt, fit_platt
 from miml.solvers.lbfgs import minimise
@@ -19,19 +19,19 @@ from miml.utils.types import Array, Bags
 _PENALTY_STEP = 5.0
 _PENALTIES = 2.5 / _PENALTY_STEP ** np.arange(12)
 _PATH_LENGTH = 6  # penalties, at most
-_LEAST_FALL = 0.03  # a penalty is too high if the loss could not fall by this share
-_STEPS = 12  # of L-BFGS at each penalty, which starts from the solution at the one before
-_TOLERANCE = 1e-4
+_MIN_FALL = 0.03  # a penalty is too high if the loss could not fall by this share
+_MAX_ITER = 12  # of L-BFGS at each penalty, which starts from the solution at the one before
+_TOL = 1e-4
 _BIAS_VARIANCE = 4.0  # of the prior, which keeps the bias of a label that is never seen finite
 _BIAS_UNIT = 0.2  # the optimiser moves the bias in these, as the loss is far steeper in it
 _LEARNT, _SOLVED = 0.95, 0.03  # held-out losses, as in Fit
-_LEAST_GAIN = 0.01  # a share of the loss
+_MIN_GAIN = 0.01  # a share of the loss
 
 
 _RANKS = (24, 100)
-_FEWEST_LANDMARKS, _MOST_LANDMARKS = 50, 300
+_MIN_LANDMARKS, _MAX_LANDMARKS = 50, 300
 _GAUSSIAN_CELLS = 1e8  # instances × landmarks
-_TELLING_BAGS = 500
+_TOP_INSTANCE_BAGS = 500
 _COPIES_OF_MODELS = 30  # that L-BFGS holds
 
 
@@ -77,10 +77,10 @@ class Fit(NamedTuple):
         }
 
     def beats(self, other: "Fit", standard_errors: float = 1) -> bool:
-        """Whether this fit's loss is lower by 1%, and by so many standard errors of the gap."""
+        """Apply the one-standard-error rule: the loss must be lower by that much, and by 1%."""
         gains = other.losses - self.losses
         noise = standard_errors * gains.std() / np.sqrt(len(gains))
-        return bool(gains.mean() > max(noise, _LEAST_GAIN * other.loss))
+        return bool(gains.mean() > max(noise, _MIN_GAIN * other.loss))
 
 
 def _judged(task: Task, design: Design, pooling: Pooling, penalty: float, models: Array) -> Fit:
@@ -93,34 +93,39 @@ def _judged(task: Task, design: Design, pooling: Pooling, penalty: float, models
 
 
 def fit_path(task: Task, design: Design, pooling: Pooling) -> Fit:
-    """The best fit, from no weights and the highest penalty at which they can matter."""
+    """Return the best fit on a regularisation path, from the highest penalty that matters."""
     models = np.zeros((task.targets.shape[1], len(design.features.centre) + 1))
-    models[:, -1] = task.usual_bias(pooling)
+    models[:, -1] = task.prior_bias(pooling)
     losses, gradients = design.loss(models, pooling, task.targets)
     # A convex loss could fall by no more than this, divided by the penalty.
     fall = np.square(gradients[:, :-1]).sum() / 2
-    matters = max(fall / (_LEAST_FALL * losses.sum()), _PENALTIES[-1]) >= _PENALTIES
+    matters = max(fall / (_MIN_FALL * losses.sum()), _PENALTIES[-1]) >= _PENALTIES
     return _descend(task, design, pooling, _PENALTIES[matters][:_PATH_LENGTH], models, None)
 
 
 def with_pooling(task: Task, fit: Fit, pooling: Pooling) -> Fit:
-    """``fit`` under another pooling. To start from it is much quicker than from nothing."""
+    """Refit under another pooling, with a warm start from ``fit``."""
     penalties = fit.penalty / np.array([1, _PENALTY_STEP])
     needs_larger_weights = pooling.sharpness < fit.pooling.sharpness
     if needs_larger_weights:
         penalties /= _PENALTY_STEP
     models = fit.models.copy()
-    models[:, -1] += task.usual_bias(pooling) - task.usual_bias(fit.pooling)
+    models[:, -1] += task.prior_bias(pooling) - task.prior_bias(fit.pooling)
     return _descend(task, fit.design, pooling, penalties, models, fit)
 
 
 def _descend(
-    task: Task, design: Design, pooling: Pooling, penalties: Array, models: Array, rival: Fit | None
+    task: Task,
+    design: Design,
+    pooling: Pooling,
+    penalties: Array,
+    models: Array,
+    competitor: Fit | None,
 ) -> Fit:
-    """The fit with the least held-out loss. It stops once lower ``penalties`` no longer help.
+    """Lower the penalty while the held-out loss falls, and return the best fit.
 
     A rare witness shows no gain until the penalty is low, so it goes on while nothing is learnt.
-    It also stops if it is behind a ``rival``.
+    It also stops if it is behind a ``competitor``.
     """
     best = None
     for penalty in penalties.tolist():
@@ -129,7 +134,7 @@ def _descend(
         if best is None or fit.beats(best):
             best = fit
         has_stopped_gaining = best is not fit and best.has_learnt
-        is_beaten = rival is not None and rival.loss < best.loss
+        is_beaten = competitor is not None and competitor.loss < best.loss
         if best.is_solved or has_stopped_gaining or is_beaten:
             break
     assert best is not None
@@ -142,10 +147,10 @@ def solve(
     pooling: Pooling,
     penalty: float,
     start: Array,
-    max_steps: int = _STEPS,
-    tolerance: float = _TOLERANCE,
+    max_iter: int = _MAX_ITER,
+    tol: float = _TOL,
 ) -> Array:
-    """The models after L-BFGS on :func:`objective`."""
+    """Minimise :func:`objective` by L-BFGS, and return the models."""
     units = np.r_[np.ones(start.shape[1] - 1), _BIAS_UNIT]
     of_models = partial(objective, task, design, pooling, penalty)
 
@@ -153,16 +158,16 @@ def solve(
         values, gradients = of_models(points * units)
         return values, gradients * units
 
-    return minimise(in_units, start / units, max_steps, tolerance) * units
+    return minimise(in_units, start / units, max_iter, tol) * units
 
 
 def objective(
     task: Task, design: Design, pooling: Pooling, penalty: float, models: Array
 ) -> tuple[Array, Array]:
-    """Each model's loss, plus ``penalty``·‖weights‖²/2 and the bias's prior; and the gradient."""
+    """Compute each model's loss with its ridge penalty and the bias's prior, and the gradient."""
     losses, gradients = design.loss(models, pooling, task.targets)
     offsets = models.copy()
-    offsets[:, -1] -= task.usual_bias(pooling)
+    offsets[:, -1] -= task.prior_bias(pooling)
     pulls = offsets * np.r_[np.full(models.shape[1] - 1, penalty), 1 / _BIAS_VARIANCE]
     return losses + np.vecdot(pulls, offsets) / 2, gradients + pulls
 
@@ -181,11 +186,11 @@ class Search:
         self._seed = seed
 
     def run(self, all_bags: Bags) -> Fit:
-        """The best fit. If ``all_bags`` has unlabelled ones, their features get a trial too."""
-        proposer = Proposer(self.task.bags, "labelled bags", self._seed)
+        """Return the best fit. If some of ``all_bags`` are unlabelled, they may shape features."""
+        feature_learner = FeatureLearner(self.task.bags, "labelled bags", self._seed)
         stages: list[Callable[[], None]] = [
-            partial(self._try_linear, proposer),
-            partial(self._try_derived, proposer),
+            partial(self._try_linear, feature_learner),
+            partial(self._try_derived, feature_learner),
         ]
         if len(all_bags) > len(self.task.bags):
             stages.append(partial(self._try_unlabelled, all_bags))
@@ -197,36 +202,36 @@ class Search:
             self._try_poolings()
         return self.best
 
-    def _try_linear(self, proposer: Proposer) -> None:
-        """Also choose what later features build on. For counts that is TF-IDF, even if it loses."""
-        candidates = proposer.linear()
+    def _try_linear(self, feature_learner: FeatureLearner) -> None:
+        """Try the linear maps, and choose the one that later maps build on: for counts, TF-IDF."""
+        candidates = feature_learner.linear()
         winner = self._best_of(candidates).design.features
-        self._base = candidates[0] if proposer.holds_counts else winner
+        self._base = candidates[0] if feature_learner.holds_counts else winner
 
-    def _try_derived(self, proposer: Proposer) -> None:
+    def _try_derived(self, feature_learner: FeatureLearner) -> None:
         """Try projections of the linear features, and a Gaussian kernel on the best of those."""
         width = len(self._base.centre)
         if width <= max(_RANKS):  # the kernel can have them all
-            (narrow,) = proposer.projected(self._base, [width])
+            (narrow,) = feature_learner.projected(self._base, [width])
         else:
             ranks = [rank for rank in _RANKS if 2 * rank <= width]
-            fit = self._best_of(proposer.projected(self._base, ranks))
+            fit = self._best_of(feature_learner.projected(self._base, ranks))
             if self.best.has_learnt and not fit.has_learnt:  # the projections lost the signal
                 return
             narrow = fit.design.features
         n_instances = sum(block.sizes.sum() for block in self.task.blocks)
         affordable = _GAUSSIAN_CELLS // n_instances
-        n_landmarks = int(np.clip(affordable, _FEWEST_LANDMARKS, _MOST_LANDMARKS))
-        self._best_of([proposer.gaussian(narrow, self._telling_instances(), n_landmarks)])
+        n_landmarks = int(np.clip(affordable, _MIN_LANDMARKS, _MAX_LANDMARKS))
+        self._best_of([feature_learner.gaussian(narrow, self._top_instances(), n_landmarks)])
 
     def _try_unlabelled(self, all_bags: Bags) -> None:
-        proposer = Proposer(all_bags, "all bags", self._seed)
-        linear = proposer.linear()
+        feature_learner = FeatureLearner(all_bags, "all bags", self._seed)
+        linear = feature_learner.linear()
         self._base = next((each for each in linear if each.name == self._base.name), linear[0])
-        self._try_derived(proposer)
+        self._try_derived(feature_learner)
 
     def _try_poolings(self) -> None:
-        """The sum respects the multi-instance assumption, so it stands unless it is beaten."""
+        """Try other poolings. The sum fits the multi-instance assumption, so it wins ties."""
         summed = with_pooling(self.task, self.best, POOLINGS["sum"])
         self.tried.append(summed.description)
         if summed.is_solved or not self.best.beats(summed):
@@ -235,19 +240,19 @@ class Search:
             if not self.best.is_solved:
                 self._consider(with_pooling(self.task, self.best, POOLINGS[name]))
 
-    def _telling_instances(self) -> Any:
-        """The instances that decide the best fit so far: each label's highest in some bags."""
+    def _top_instances(self) -> Any:
+        """Collect the witnesses of the best fit so far: each label's top instance in some bags."""
         design = self.best.design
-        weights, _ = design.unfolded(self.best.models[self.task.final_models])
-        bags = take(self.task.bags, sample(len(self.task.bags), _TELLING_BAGS, self._seed))
-        telling = []
+        weights, _ = design.raw_coefficients(self.best.models[self.task.final_models])
+        bags = take(self.task.bags, sample(len(self.task.bags), _TOP_INSTANCE_BAGS, self._seed))
+        top_instances = []
         for block in blocks(bags):
             instances = join(bags[block])
             scores = design.features(instances) @ weights
             edges = np.r_[0, sizes_of(bags[block]).cumsum()]
             tops = [start + scores[start:end].argmax(axis=0) for start, end in pairwise(edges)]
-            telling.append(instances[np.unique(tops)])
-        return join(telling).astype(np.float64)
+            top_instances.append(instances[np.unique(tops)])
+        return join(top_instances).astype(np.float64)
 
     def _best_of(self, candidates: list[Features]) -> Fit:
         """Fit each candidate, and return the best of them, whether or not it is the best of all."""

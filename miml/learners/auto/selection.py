@@ -1,6 +1,6 @@
 """Choosing KernelELMCV's kernels, and refitting them to all examples as exactly as size allows."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,29 +9,29 @@ from miml.learners.auto.blend import Candidate
 from miml.learners.auto.kernels import all_families
 from miml.learners.base import TrainingSet
 from miml.solvers.kernel_ridge import relative_cost
-from miml.solvers.ridge import known_groups
-from miml.utils.bags import count_examples, label_frequencies, sizes_of, take
+from miml.solvers.ridge import missingness_patterns
+from miml.utils.bags import count_examples, is_bags, label_frequencies, sizes_of, take
 from miml.utils.batching import require_memory, sample
-from miml.utils.groups import is_alone, of_rows
+from miml.utils.groups import groups_of, is_alone
 from miml.utils.progress import track
-from miml.utils.types import Array
+from miml.utils.types import Array, Examples, Labels, Seed
 
 _MIN_LEAVE_ONE_OUT = 3000  # examples, in a whole fit, which has a larger matrix in any case
 
 
 _SEARCH_CELLS = 300_000  # examples × labels, of which each of up to 60 members holds two arrays
 _HELD_CELLS = 4.5e7  # the same, over all the members of a final fit
-_REFITS = 50  # to labels with gaps, counted in fits to complete labels
+_REFITS = 50  # to partly unknown labels, counted in fits to complete labels
 
 _WHOLE_FACTOR = 4.5  # up to max_exact times this many examples can be fitted whole
 _WHOLE_OPERATIONS = 4e12  # of floating point, in all its factorisations and solves
 _WHOLE_PAIRS = 3e10  # of instances that it compares
-_MOST_WHOLE_MEMBERS = 12
+_MAX_WHOLE_MEMBERS = 12
 
 _STREAMED_PAIRS = 1.5e10  # about half a minute's work
 _OVERHEAD_PAIRS = 50  # comparing two examples costs this many pairs beyond those of their instances
-_FEWEST_LANDMARKS, _MOST_LANDMARKS = 300, 1500
-_FEWEST_KERNELS, _MOST_KERNELS = 3, 6
+_MIN_LANDMARKS, _MAX_LANDMARKS = 300, 1500
+_MIN_KERNELS, _MAX_KERNELS = 3, 6
 
 
 class FinalFit(NamedTuple):
@@ -46,7 +46,7 @@ class FinalFit(NamedTuple):
 
 
 def search_kernels(
-    X: Any, Y: Array, groups: Array | None
+    X: Examples, Y: Labels, groups: Array | None
 ) -> tuple[list[Candidate], list[Candidate]]:
     """Try every kernel and penalty by leave-one-out.
 
@@ -59,7 +59,7 @@ def search_kernels(
     # A few square matrices, and every candidate's weights and predictions.
     require_memory(n * (6 * n + 180 * n_labels), what, "Lower max_exact.")
     targets = np.where(np.isnan(Y), label_frequencies(Y), Y) if _has_several_patterns(Y) else Y
-    candidates = blend.try_all(all_families(X, groups), X, targets, groups)
+    candidates = blend.fit_candidates(all_families(X, groups), X, targets, groups)
     weights, _ = blend.weigh(candidates, Y, targets, groups)
     errors = np.array([np.nansum((each.fit.left_out - Y) ** 2) for each in candidates])
     heaviest_first = np.lexsort((errors, -weights))  # ties go to the lower error
@@ -67,9 +67,9 @@ def search_kernels(
     return take(candidates, winners), take(candidates, np.argsort(errors, kind="stable"))
 
 
-def _has_several_patterns(Y: Array) -> bool:
+def _has_several_patterns(Y: Labels) -> bool:
     """Check whether the labels are known on different examples."""
-    return len(list(known_groups(Y))) > 1
+    return len(list(missingness_patterns(Y))) > 1
 
 
 def refit_exactly(winners: list[Candidate], training: TrainingSet) -> FinalFit:
@@ -90,7 +90,7 @@ def refit_large(
     training: TrainingSet,
     searched: Array,
     max_exact: int,
-    random_state: Any,
+    random_state: Seed,
 ) -> FinalFit:
     """Fit the first few winners to all examples: exactly if affordable, or else by Nyström.
 
@@ -124,13 +124,13 @@ def refit_large(
 
     if groups is not None:
         loo_indices = searched
-        fitted = blend.judged_on(fitted, take(X, searched), targets[searched], groups[searched])
+        fitted = blend.validate_on(fitted, take(X, searched), targets[searched], groups[searched])
     return FinalFit(
-        fitted, support, loo_indices, targets, of_rows(groups, loo_indices), approximations
+        fitted, support, loo_indices, targets, groups_of(groups, loo_indices), approximations
     )
 
 
-def _imputed(Y: Array) -> Array:
+def _imputed(Y: Labels) -> Array:
     """Fill in unknown labels by inverse probability weighting, so that all share one factorisation.
 
     An unknown entry gets the label's frequency. Known entries move away from that, so that the
@@ -142,42 +142,42 @@ def _imputed(Y: Array) -> Array:
 
 
 def examples_to_search(n_labelled: int, max_exact: int) -> int:
-    """On how many examples kernels are chosen."""
+    """Decide on how many examples kernels are chosen."""
     return n_labelled if n_labelled <= max_exact else max_exact // 2
 
 
-def labels_to_search(Y: Array) -> Array:
-    """The columns on which kernels are chosen: all, or else the labels that vary most."""
+def labels_to_search(Y: Labels) -> Array:
+    """Choose the labels for the search: all, or else those that vary most."""
     n_labels = max(1, _SEARCH_CELLS // len(Y))
     rarer_count = np.minimum((Y == 1).sum(axis=0), (Y == 0).sum(axis=0))
     return np.sort(np.argsort(-rarer_count, kind="stable")[:n_labels])
 
 
-def members_to_refit(Y: Array) -> int:
-    """How many members can be fitted exactly to all of ``Y``."""
+def members_to_refit(Y: Labels) -> int:
+    """Count the candidates that can be fitted exactly to all of ``Y``."""
     return max(1, int(min(_HELD_CELLS / Y.size, _REFITS / relative_cost(Y))))
 
 
-def members_to_fit_whole(X: Any, Y: Array, max_exact: int) -> int:
-    """How many members can be fitted to all examples with no approximation; 0 if too few."""
+def members_to_fit_whole(X: Examples, Y: Labels, max_exact: int) -> int:
+    """Count the candidates that can be fitted exactly to large data; 0 if too few can."""
     n, n_labels = Y.shape
     by_pairs = _WHOLE_PAIRS / n**2 / _pairs_per_comparison(X)
-    if n > _WHOLE_FACTOR * max_exact or by_pairs < _FEWEST_KERNELS:
+    if n > _WHOLE_FACTOR * max_exact or by_pairs < _MIN_KERNELS:
         return 0
     by_operations = _WHOLE_OPERATIONS / (n**3 / 3 + 2 * n**2 * n_labels)
-    return max(1, int(min(by_pairs, by_operations, _HELD_CELLS / Y.size, _MOST_WHOLE_MEMBERS)))
+    return max(1, int(min(by_pairs, by_operations, _HELD_CELLS / Y.size, _MAX_WHOLE_MEMBERS)))
 
 
-def landmarks_and_kernels(X: Any, max_exact: int) -> tuple[int, int]:
-    """The numbers of landmarks and of kernels of a streamed fit."""
+def landmarks_and_kernels(X: Examples, max_exact: int) -> tuple[int, int]:
+    """Decide the numbers of landmarks and of kernels of a Nyström fit."""
     n = count_examples(X)
     product = _STREAMED_PAIRS / n / _pairs_per_comparison(X)
-    n_landmarks = int(np.clip(product / _FEWEST_KERNELS, _FEWEST_LANDMARKS, _MOST_LANDMARKS))
+    n_landmarks = int(np.clip(product / _MIN_KERNELS, _MIN_LANDMARKS, _MAX_LANDMARKS))
     n_landmarks = min(n_landmarks, int(_WHOLE_FACTOR * max_exact), n)
-    n_kernels = int(np.clip(product / n_landmarks, _FEWEST_KERNELS, _MOST_KERNELS))
+    n_kernels = int(np.clip(product / n_landmarks, _MIN_KERNELS, _MAX_KERNELS))
     return n_landmarks, n_kernels
 
 
-def _pairs_per_comparison(X: Any) -> float:
-    bag_size = sizes_of(X).mean() if isinstance(X, list) else 1
+def _pairs_per_comparison(X: Examples) -> float:
+    bag_size = sizes_of(X).mean() if is_bags(X) else 1
     return bag_size**2 + _OVERHEAD_PAIRS

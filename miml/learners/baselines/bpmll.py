@@ -1,7 +1,5 @@
 """BP-MLL: a neural network trained to rank relevant labels above irrelevant ones."""
 
-from typing import Any
-
 import numpy as np
 from sklearn.utils import check_random_state
 
@@ -9,7 +7,7 @@ from miml.learners.base import Learner, label_order
 from miml.learners.baselines.ranksvm import fit_threshold
 from miml.solvers.sor import add_scaled, dot
 from miml.utils.jit import compiled
-from miml.utils.types import Array
+from miml.utils.types import Array, Labels, Seed
 from miml.utils.validation import check_count, check_positive
 
 
@@ -48,14 +46,14 @@ class BPMLL(Learner):
         *,
         learning_rate: float = 0.005,
         max_iter: int = 100,
-        random_state: Any = None,
+        random_state: Seed = None,
     ) -> None:
         self.n_hidden = n_hidden
         self.learning_rate = learning_rate
         self.max_iter = max_iter
         self.random_state = random_state
 
-    def _fit(self, X: Array, Y: Array) -> None:
+    def _fit(self, X: Array, Y: Labels) -> None:
         n_hidden = max(2, round(X.shape[1] / 5)) if self.n_hidden is None else self.n_hidden
         check_count("n_hidden", n_hidden)
         check_positive("learning_rate", self.learning_rate)
@@ -77,7 +75,7 @@ class BPMLL(Learner):
         self.threshold_coef_, self.threshold_intercept_ = fit_threshold(self._outputs(X), Y)
 
     def _outputs(self, X: Array) -> Array:
-        """The network's outputs c, of shape (rows, labels)."""
+        """Return the network's outputs c, of shape (rows, labels)."""
         hidden = np.tanh(_with_bias_column(X - self.centre_) @ self.hidden_weights_.T)
         return np.tanh(_with_bias_column(hidden) @ self.output_weights_.T)
 
@@ -91,13 +89,13 @@ def _with_bias_column(X: Array) -> Array:
     return np.column_stack([X, np.ones(len(X))])
 
 
-def _random_layer(n_inputs: int, n_units: int, rng: Any) -> Array:
-    """Gaussian weights of shape (units, inputs), small enough that tanh does not saturate."""
+def _random_layer(n_inputs: int, n_units: int, rng: np.random.RandomState) -> Array:
+    """Draw weights of shape (units, inputs), small enough that tanh does not saturate."""
     return rng.normal(0, n_inputs**-0.5, (n_units, n_inputs))
 
 
 @compiled()
-def _epoch(X: Array, Y: Array, order: Array, V: Array, W: Array, rate: float) -> float:
+def _epoch(X: Array, Y: Labels, order: Array, V: Array, W: Array, rate: float) -> float:
     """Take one gradient step for each row in ``order``, and return the mean loss.
 
     ``V`` holds the hidden layer's weights and ``W`` the output layer's. Both change in place.

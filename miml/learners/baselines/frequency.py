@@ -1,12 +1,10 @@
 """The learner that every other one has to beat."""
 
-from typing import Any
-
 import numpy as np
 
 from miml.learners.base import Learner
 from miml.utils.bags import count_examples, label_frequencies
-from miml.utils.types import Array
+from miml.utils.types import Array, ExamplesLike, Labels
 
 
 class LabelFrequency(Learner):
@@ -23,10 +21,10 @@ class LabelFrequency(Learner):
     _keeps_examples = False
     _takes = ("bags", "rows")
 
-    def _check_input(self, X: Any, *, reset: bool) -> Array:
+    def _check_input(self, X: ExamplesLike, *, reset: bool) -> Array:
         return np.empty((count_examples(X), 0))
 
-    def _fit(self, X: Array, Y: Array) -> None:
+    def _fit(self, X: Array, Y: Labels) -> None:
         self.frequency_ = label_frequencies(Y)
 
     def _scores(self, X: Array) -> Array:

@@ -5,7 +5,6 @@ from functools import partial
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
-from scipy import sparse
 from scipy.special import expit, logit
 from sklearn.metrics.pairwise import rbf_kernel
 
@@ -15,13 +14,13 @@ from miml.learners.baselines.tuned import Tuned
 from miml.learners.search import Setting
 from miml.solvers.lbfgs import minimise
 from miml.solvers.ridge import kernel_ridge
-from miml.utils.bags import dense, label_frequencies
+from miml.utils.bags import dense, issparse, label_frequencies
 from miml.utils.batching import require_memory
 from miml.utils.threads import on_threads
-from miml.utils.types import Array
+from miml.utils.types import Array, Labels, Rows
 
-_STEPS = 40  # of L-BFGS at each C
-_TOLERANCE = 1e-4
+_MAX_ITER = 40  # of L-BFGS at each C
+_TOL = 1e-4
 _BIAS_VARIANCE = 25.0  # of the prior, which keeps the bias of a label that is never seen finite
 _BIAS_UNIT = 0.2  # the optimiser moves the bias in these, as the loss is far steeper in it
 _LABELS_AT_ONCE = 32
@@ -36,7 +35,7 @@ class Linear(NamedTuple):
     weights: Array
     intercept: Array
 
-    def __call__(self, F: Any) -> Array:
+    def __call__(self, F: Rows) -> Array:
         return F @ self.weights + self.intercept
 
 
@@ -48,12 +47,12 @@ class Logistic(Tuned):
     _gives_log_odds = True
 
     def _predictors(
-        self, F: Any, Y: Array, settings: Sequence[Setting], seed: int
+        self, F: Rows, Y: Labels, settings: Sequence[Setting], seed: int
     ) -> Iterator[Linear]:
         distinct, model_of = np.unique(first_identical_labels(Y), return_inverse=True)
         n_features = F.shape[1]
         used: Any = slice(None)
-        if sparse.issparse(F) and F.nnz < n_features:  # an empty column's weights would stay 0
+        if issparse(F) and F.nnz < n_features:  # an empty column's weights would stay 0
             used = np.unique(F.indices)
             F = F[:, used]
         what = f"Fitting {len(distinct):,} labels on {F.shape[1]:,} features"
@@ -70,7 +69,7 @@ class Logistic(Tuned):
 class _Problem:
     """Some labels' models, a row for each: its weights, and then its bias in ``_BIAS_UNIT``."""
 
-    def __init__(self, F: Any, Y: Array) -> None:
+    def __init__(self, F: Rows, Y: Labels) -> None:
         self._F = F
         self._known = ~np.isnan(Y)
         self._Y = np.nan_to_num(Y)
@@ -80,10 +79,10 @@ class _Problem:
         self._models = self._usual
 
     def solve(self, C: float) -> Array:
-        """The models at ``C``, starting from those of the last call."""
+        """Fit the models at ``C`` by L-BFGS, with a warm start from the last call."""
         penalties = np.r_[np.full(self._F.shape[1], 1 / C), _BIAS_UNIT**2 / _BIAS_VARIANCE]
         objective = partial(self._objective, penalties)
-        self._models = minimise(objective, self._models, _STEPS, _TOLERANCE)
+        self._models = minimise(objective, self._models, _MAX_ITER, _TOL)
         return self._models
 
     def _objective(self, penalties: Array, models: Array) -> tuple[Array, Array]:
@@ -105,7 +104,7 @@ class KernelModel(NamedTuple):
     weights: Array
     intercept: Array
 
-    def __call__(self, F: Any) -> Array:
+    def __call__(self, F: Rows) -> Array:
         return rbf_kernel(F, self.vectors, gamma=self.gamma) @ self.weights + self.intercept
 
 
@@ -119,7 +118,7 @@ class KernelRidge(Tuned):
     ]
 
     def _predictors(
-        self, F: Any, Y: Array, settings: Sequence[Setting], seed: int
+        self, F: Rows, Y: Labels, settings: Sequence[Setting], seed: int
     ) -> Iterator[KernelModel]:
         require_memory(3 * len(Y) ** 2, f"A kernel among {len(Y):,} examples", "Use AutoMIML.")
         if F.shape[0] * F.shape[1] <= _FASTER_DENSE:

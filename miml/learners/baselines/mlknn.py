@@ -1,13 +1,11 @@
 """ML-kNN: Bayes' rule on how many of a row's neighbours have each label."""
 
-from typing import Any
-
 import numpy as np
 
 from miml.geometry.neighbours import nearest
 from miml.learners.base import Learner
-from miml.solvers.ridge import known_groups
-from miml.utils.types import Array
+from miml.solvers.ridge import missingness_patterns
+from miml.utils.types import Array, ExamplesLike, Labels, Rows
 from miml.utils.validation import check_count, check_positive
 
 
@@ -38,7 +36,7 @@ class MLkNN(Learner):
         self.n_neighbors = n_neighbors
         self.smoothing = smoothing
 
-    def _fit(self, X: Array, Y: Array) -> None:
+    def _fit(self, X: Rows, Y: Labels) -> None:
         check_count("n_neighbors", self.n_neighbors)
         check_positive("smoothing", self.smoothing)
         self.X_ = X.copy()
@@ -52,7 +50,7 @@ class MLkNN(Learner):
                 self.posterior_[: k + 1, label] = self._posterior(y, counts[:, label], k)
 
     def _posterior(self, y: Array, counts: Array, k: int) -> Array:
-        """The probability that a row has a label, if 0, 1, … k of its neighbours have it."""
+        """Apply Bayes' rule: the probability of a label if 0, 1, … k neighbours have it."""
         # How often each count was seen among the rows without the label, and among those with it.
         seen = np.array([np.bincount(counts[y == value], minlength=k + 1) for value in (0, 1)])
         totals = seen.sum(axis=1, keepdims=True)
@@ -60,11 +58,11 @@ class MLkNN(Learner):
         joint = prior * (self.smoothing + seen) / (self.smoothing * (k + 1) + totals)
         return joint[1] / joint.sum(axis=0)
 
-    def _neighbour_counts(self, X: Array | None) -> Array:
-        """How many of each row's neighbours have each label; of training rows if ``X`` is None."""
+    def _neighbour_counts(self, X: Rows | None) -> Array:
+        """Count the neighbours that have each label; for the training rows if ``X`` is None."""
         n_rows = len(self.Y_) if X is None else X.shape[0]
         counts = np.zeros((n_rows, self.Y_.shape[1]), dtype=int)
-        for known_rows, labels in known_groups(self.Y_):
+        for known_rows, labels in missingness_patterns(self.Y_):
             k = min(self.n_neighbors, len(known_rows) - 1)
             if k == 0:
                 continue
@@ -75,10 +73,10 @@ class MLkNN(Learner):
             counts[np.ix_(queries, labels)] = known_labels[neighbours].sum(axis=1)
         return counts
 
-    def _scores(self, X: Array) -> Array:
+    def _scores(self, X: Rows) -> Array:
         return np.take_along_axis(self.posterior_, self._neighbour_counts(X), axis=0) - 0.5
 
-    def predict_proba(self, X: Any) -> Array:
-        """The ``(n, labels)`` posterior probabilities for the rows ``X``."""
+    def predict_proba(self, X: ExamplesLike) -> Array:
+        """Return the ``(n, labels)`` posterior probabilities for the rows ``X``."""
         P = self._checked_scores(X) + 0.5
         return P if self.multilabel_ else P / P.sum(axis=1, keepdims=True)

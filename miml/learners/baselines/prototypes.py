@@ -23,11 +23,11 @@ class PrototypeLearner(DistanceLearner):
     random_state: Any
 
     def _choose_references(self, D: Array, Y: Array) -> tuple[Array, Array]:
-        """The references' positions, and all bags' features, from the distances among the bags."""
+        """Choose the reference bags. Return their positions, and all bags' features."""
         raise NotImplementedError
 
     def _features(self, D: Array) -> Array:
-        """The features of bags whose distances to the references are ``D``."""
+        """Return the features of bags whose distances to the references are ``D``."""
         raise NotImplementedError
 
     def _fit(self, X: Any, Y: Array) -> None:
@@ -49,7 +49,7 @@ class PrototypeLearner(DistanceLearner):
         self.never_known_ = np.isnan(Y).all(axis=0)
 
     def _describe(self, X: Any) -> Array:
-        """The features of new bags."""
+        """Return the features of new bags."""
         if self.references_ is None:
             return self._features(X[:, self.reference_indices_])
         return self._features(hausdorff_distances(X, self.references_, self.metric))
@@ -115,14 +115,14 @@ class MIMLkNN(PrototypeLearner):
         return np.arange(len(D)), self._features(D)
 
     def _features(self, D: Array) -> Array:
-        """For each bag, how many of its neighbours and citers have each label."""
+        """Count each bag's neighbours and citers that have each label."""
         is_neighbour = _radius(D, self.n_neighbors)[:, None] >= D
         is_citer = self.reach_ >= D
         return ((is_neighbour | is_citer) & np.isfinite(D)) @ self.votes_
 
 
 def _radius(D: Array, count: int) -> Array:
-    """Each row's ``count``-th smallest distance, raised slightly so that ties fall within it."""
+    """Find each row's ``count``-th smallest distance, raised slightly so that ties are within."""
     last = min(count, D.shape[1]) - 1
     return np.partition(D, last, axis=1)[:, last] * (1 + _TIE)
 
@@ -174,7 +174,7 @@ class MIMLRBF(PrototypeLearner):
         return medoids, self._features(D[:, medoids])
 
     def _medoids_of_all_labels(self, D: Array, Y: Array) -> Array:
-        """Their positions in ``D``. A medoid that two labels share is listed once."""
+        """Cluster each label's bags, and list the medoids' positions in ``D``, each once."""
         seed = check_random_state(self.random_state).randint(SEED_LIMIT)
         found = []
         for y in Y.T:
@@ -187,12 +187,12 @@ class MIMLRBF(PrototypeLearner):
         return np.unique(found or [0])  # the network needs a unit even if no bag has a label
 
     def _features(self, D: Array) -> Array:
-        """A column of ones, then the hidden units' outputs."""
+        """Return a column of ones, then the hidden units' outputs."""
         return np.column_stack([np.ones(len(D)), np.exp(-0.5 * (D / self.sigma_) ** 2)])
 
 
 def _typical_distance(D: Array, medoids: Array) -> float:
-    """The mean distance between medoids; if that is 0, between all bags; if that is 0 too, 1."""
+    """Return the mean distance between medoids; if that is 0, between all bags; or else 1."""
     n_pairs = len(medoids) * (len(medoids) - 1)
     between_medoids = D[np.ix_(medoids, medoids)].sum() / max(n_pairs, 1)
     return between_medoids or D.mean() or 1

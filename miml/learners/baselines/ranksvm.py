@@ -11,7 +11,7 @@ from miml.learners.planes import PlaneLearner
 from miml.solvers.sor import add_scaled, dot, projected, shuffle
 from miml.utils.batching import require_memory
 from miml.utils.jit import compiled
-from miml.utils.types import Array
+from miml.utils.types import Array, Labels, Seed
 from miml.utils.validation import check_positive
 
 _RHO = 0.1  # the penalty on imbalance, as a share of the rows' mean squared length
@@ -55,7 +55,7 @@ class RankSVM(PlaneLearner):
         n_landmarks: int = 1000,
         tol: float = 1e-3,
         max_iter: int = 2000,
-        random_state: Any = 0,
+        random_state: Seed = 0,
     ) -> None:
         self.C = C
         self.kernel = kernel
@@ -66,18 +66,18 @@ class RankSVM(PlaneLearner):
         self.max_iter = max_iter
         self.random_state = random_state
 
-    def _fit(self, X: Array, Y: Array) -> None:
+    def _fit(self, X: Array, Y: Labels) -> None:
         check_positive("C", self.C)
         F = self._features(X)
         order = label_order(Y)
         mean = F.mean(axis=0)
-        rows, relevant, irrelevant = self._memo.reuse("pairs", None, lambda: _pairs(Y[:, order]))
+        rows, relevant, irrelevant = self._cache.reuse("pairs", None, lambda: _pairs(Y[:, order]))
         pairs_per_row = np.bincount(rows, minlength=len(Y))
         row_starts = np.r_[0, pairs_per_row.cumsum()]
         bounds = self.C / pairs_per_row.clip(min=1)  # on each multiplier of a row
 
         # One multiplier for each pair. A search starts from those of its last setting.
-        previous = self._memo.last("alpha")
+        previous = self._cache.last("alpha")
         alpha = np.zeros(len(rows)) if previous is None else np.minimum(previous, bounds[rows])
         beta = np.zeros(Y.shape)  # the weight of each row in each label's plane
         np.add.at(beta, (rows, relevant), alpha)
@@ -85,7 +85,7 @@ class RankSVM(PlaneLearner):
         W = beta.T @ (F - mean)
         pairs = row_starts, relevant, irrelevant, bounds
         intercepts = self._descend(F - mean, pairs, alpha, W, imbalance=beta.sum(axis=0))
-        self._memo.put("alpha", alpha)
+        self._cache.put("alpha", alpha)
 
         # Undo the centring, and go back to the caller's order of labels.
         intercepts = (intercepts - W @ mean)[order.argsort()]
@@ -128,8 +128,8 @@ class RankSVM(PlaneLearner):
         return f - thresholds[:, None]
 
 
-def _pairs(Y: Array) -> tuple[Array, Array, Array]:
-    """Every (row, relevant label, irrelevant label), as three arrays in order of rows."""
+def _pairs(Y: Labels) -> tuple[Array, Array, Array]:
+    """Return every (row, relevant label, irrelevant label), as three arrays in order of rows."""
     count = int((Y == 1).sum(axis=1) @ (Y == 0).sum(axis=1))
     require_memory(6 * count, f"Ranking {count:,} pairs of labels", "Use SSMLTSVM or KernelELMCV.")
     rows, relevant = np.nonzero(Y == 1)
@@ -180,10 +180,10 @@ def _sweep(
     return worst
 
 
-def best_thresholds(scores: Array, Y: Array) -> Array:
-    """For each row, the cut between two known labels' scores that misclassifies the fewest.
+def best_thresholds(scores: Array, Y: Labels) -> Array:
+    """Find, for each row, the threshold on its labels' scores that misclassifies the fewest.
 
-    Among equally good cuts it takes the widest gap. Every row needs a known label.
+    Among equally good ones it takes the widest gap. Every row needs a known label.
     """
     known = ~np.isnan(Y)
     order = np.argsort(np.where(known, scores, np.inf), axis=1, kind="stable")
@@ -191,19 +191,19 @@ def best_thresholds(scores: Array, Y: Array) -> Array:
     ceiling = top + _OUTER_GAP
     ranked = np.take_along_axis(np.where(known, scores, ceiling), order, axis=1)
     edges = np.hstack([ranked[:, :1] - _OUTER_GAP, ranked, ceiling])
-    # Raising the cut past a relevant label adds an error; past an irrelevant one removes one.
+    # Raising a threshold past a relevant label adds an error; past an irrelevant one removes one.
     change = np.take_along_axis(np.nan_to_num(2 * Y - 1), order, axis=1)
     errors = np.hstack([np.zeros((len(Y), 1)), change.cumsum(axis=1)])
     gaps = np.diff(edges, axis=1)
-    errors[gaps <= 0] = np.inf  # no cut separates equal scores
+    errors[gaps <= 0] = np.inf  # no threshold separates equal scores
     has_fewest = errors == errors.min(axis=1, keepdims=True)
     widest = np.where(has_fewest, gaps, -1).argmax(axis=1)
     midpoints = edges[:, :-1] + gaps / 2
     return midpoints[np.arange(len(Y)), widest]
 
 
-def fit_threshold(scores: Array, Y: Array) -> tuple[Array, float]:
-    """(a, b) such that ``scores @ a + b`` predicts each row's best threshold, by least squares."""
+def fit_threshold(scores: Array, Y: Labels) -> tuple[Array, float]:
+    """Regress each row's best threshold on its scores. Return the slopes and the intercept."""
     targets = best_thresholds(scores, Y)
     mean = scores.mean(axis=0)
     slopes = np.linalg.lstsq(scores - mean, targets - targets.mean(), rcond=1e-6)[0]

@@ -13,13 +13,13 @@ from scipy import sparse
 from scipy.special import logit
 
 from miml.learners.base import SEED_LIMIT, label_order
-from miml.learners.baselines.tuned import Tuned, merit
+from miml.learners.baselines.tuned import Tuned, validation_score
 from miml.learners.search import Setting, first_best
-from miml.utils.bags import dense, label_frequencies
+from miml.utils.bags import dense, issparse, label_frequencies
 from miml.utils.batching import in_batches, sample
 from miml.utils.jit import compiled
 from miml.utils.threads import on_threads
-from miml.utils.types import Array
+from miml.utils.types import Array, Estimator, Labels, Rows
 
 _SHARE = 0.75  # of the examples, or of their groups, that one tree sees
 _TREES = 64
@@ -27,10 +27,10 @@ _TUNING_TREES = 32
 _FINAL_TREES = 128
 
 
-_MOST_FEATURES = 2000  # of sparse vectors, the commonest are used
+_MAX_FEATURES = 2000  # of sparse vectors, the commonest are used
 _MANY = (100, 500)  # a quarter of the features, but within these bounds
-_MOST_ROWS = 20_000  # for one tree
-_MOST_TARGETS = 12  # more labels are mixed into this many to choose the splits (Joly et al. 2014)
+_MAX_ROWS = 20_000  # for one tree
+_MAX_TARGETS = 12  # more labels are mixed into this many to choose the splits (Joly et al. 2014)
 _FASTER_SPARSE = 0.1  # the share of cells that are not zero, up to which rows stay sparse
 _PRIOR_WEIGHT = 1e-3  # of a label's frequency, which decides where no neighbour's label is known
 _GRID = 2.0**-20  # on which targets lie, so that their sums are exact and ties fall alike anywhere
@@ -40,14 +40,14 @@ _FIXED = {"max_bins": 32, "max_features": 0.3, "min_samples_leaf": 5, "early_sto
 
 
 class Trees(Tuned):
-    """One forest, for AutoMIML. It tries many features at each split.
+    """Extra trees as a member of AutoMIML. They try many features at each split.
 
-    So it finds the few that matter among many that do not, which is where kernels fail.
+    So they find the few that matter among many that do not, which is where kernels fail.
     """
 
     _settings: ClassVar = [{"features": "many", "leaf": 3}]
 
-    def _tune(self, F: Any, Y: Array, groups: Array | None, seed: int) -> tuple[Array, Array]:
+    def _tune(self, F: Rows, Y: Labels, groups: Array | None, seed: int) -> tuple[Array, Array]:
         (self.best_params_,) = self._settings
         samples = _samples(len(Y), groups, _TREES, seed)
         self.predictor_ = grow(F, Y, samples, seed, **self.best_params_)
@@ -61,11 +61,11 @@ class TunedTrees(Tuned):
         {"features": features, "leaf": leaf} for features in ("few", "many") for leaf in (1, 3)
     ]
 
-    def _tune(self, F: Any, Y: Array, groups: Array | None, seed: int) -> tuple[Array, Array]:
+    def _tune(self, F: Rows, Y: Labels, groups: Array | None, seed: int) -> tuple[Array, Array]:
         samples = _samples(len(Y), groups, _TUNING_TREES, seed)
         forests = (grow(F, Y, samples, seed, **setting) for setting in self._settings)
         scores = [forest.out_of_bag(F, samples) for forest in forests]
-        best = first_best(np.array([merit(Y, each) for each in scores]))
+        best = first_best(np.array([validation_score(Y, each) for each in scores]))
         self.best_params_ = self._settings[best]
         everything = np.arange(len(Y))
         self.predictor_ = grow(F, Y, [everything] * _FINAL_TREES, seed, **self.best_params_)
@@ -73,7 +73,7 @@ class TunedTrees(Tuned):
 
 
 def _samples(n: int, groups: Array | None, n_trees: int, seed: int) -> list[Array]:
-    """For each tree, the positions of some of the ``n`` examples, in whole groups."""
+    """Draw a subsample of the ``n`` examples for each tree, in whole groups."""
     names, units = np.unique(np.arange(n) if groups is None else groups, return_inverse=True)
     n_seen = max(1, int(_SHARE * len(names)))
     rng = np.random.RandomState(seed)
@@ -81,7 +81,7 @@ def _samples(n: int, groups: Array | None, n_trees: int, seed: int) -> list[Arra
 
 
 class Tree(NamedTuple):
-    """A row goes to a node's ``left`` if its value of ``feature`` is at most ``threshold``.
+    """A decision tree. A row goes ``left`` if its ``feature`` is at most ``threshold``.
 
     ``left`` is −1 at a leaf. ``members`` has a row for each node: at a leaf, equal weights for the
     training examples in it.
@@ -94,7 +94,7 @@ class Tree(NamedTuple):
     members: sparse.csr_array
 
     def neighbours(self, X: Array) -> sparse.csr_array:
-        """For each row of ``X``, the weights of the training examples in its leaf."""
+        """Find each row's leaf, and return the weights of the training examples in it."""
         return self.members[_leaves(self.feature, self.threshold, self.left, self.right, X)]
 
 
@@ -110,7 +110,7 @@ def _leaves(feature: Array, threshold: Array, left: Array, right: Array, X: Arra
 
 
 class Forest(NamedTuple):
-    """A label's score is its frequency in an example's leaves, among the entries that are known."""
+    """Extra trees. A label's score is its frequency among the known entries of the leaves."""
 
     columns: Array
     trees: list[Tree]
@@ -118,16 +118,16 @@ class Forest(NamedTuple):
     unknown: sparse.csr_array
     frequencies: Array
 
-    def __call__(self, F: Any) -> Array:
-        X = _as_trees_take(F[:, self.columns])
+    def __call__(self, F: Rows) -> Array:
+        X = _as_float32(F[:, self.columns])
         return self._averaged(sum(tree.neighbours(X) for tree in self.trees))
 
-    def out_of_bag(self, F: Any, samples: list[Array]) -> Array:
-        """The scores of the training vectors ``F``, each from the trees whose samples lack it."""
+    def out_of_bag(self, F: Rows, samples: list[Array]) -> Array:
+        """Score the training vectors ``F`` out of bag: each by the trees whose samples lack it."""
         unseen = [np.bincount(rows, minlength=F.shape[0]) == 0 for rows in samples]
 
         def scores(rows: Array) -> Array:
-            X = _as_trees_take(F[rows][:, self.columns])
+            X = _as_float32(F[rows][:, self.columns])
             weights = (
                 tree.neighbours(X).multiply(is_unseen[rows, None])
                 for tree, is_unseen in zip(self.trees, unseen, strict=True)
@@ -142,8 +142,8 @@ class Forest(NamedTuple):
         return present / known
 
 
-def grow(F: Any, Y: Array, samples: list[Array], seed: int, features: str, leaf: int) -> Forest:
-    """A tree on each of the ``samples`` of rows, with at least ``leaf`` rows in a leaf.
+def grow(F: Rows, Y: Labels, samples: list[Array], seed: int, features: str, leaf: int) -> Forest:
+    """Grow an extra tree on each of the ``samples`` of rows, with ``leaf`` or more to a leaf.
 
     Each split tries ``"few"`` of the ``features``, the square root of their number, or ``"many"``.
     """
@@ -151,7 +151,7 @@ def grow(F: Any, Y: Array, samples: list[Array], seed: int, features: str, leaf:
 
     columns = _commonest_columns(F)
     F = F[:, columns]
-    if sparse.issparse(F) and F.nnz > _FASTER_SPARSE * F.shape[0] * F.shape[1]:
+    if issparse(F) and F.nnz > _FASTER_SPARSE * F.shape[0] * F.shape[1]:
         F = F.toarray()
     F = F.astype(np.float32)
     many = min(len(columns), int(np.clip(len(columns) // 4, *_MANY)))
@@ -162,8 +162,8 @@ def grow(F: Any, Y: Array, samples: list[Array], seed: int, features: str, leaf:
 
     def grow_one(job: tuple[Array, int]) -> Tree:
         rows, own_seed = job
-        rows = rows[sample(len(rows), _MOST_ROWS, own_seed)]
-        X = _with_narrow_indices(F[rows])
+        rows = rows[sample(len(rows), _MAX_ROWS, own_seed)]
+        X = _with_int32_indices(F[rows])
         model = ExtraTreeRegressor(
             max_features=n_tried, min_samples_leaf=leaf, random_state=own_seed
         )
@@ -181,27 +181,27 @@ def grow(F: Any, Y: Array, samples: list[Array], seed: int, features: str, leaf:
 
 
 def _targets(departures: Array, seed: int) -> Array:
-    """What a tree's splits are chosen for: the labels, or a few random mixtures of them."""
+    """Choose a tree's targets: the labels, or a random projection of many."""
     n_labels = departures.shape[1]
-    if n_labels <= _MOST_TARGETS:
+    if n_labels <= _MAX_TARGETS:
         return departures
-    return departures @ np.random.RandomState(seed).choice([-1.0, 1.0], (n_labels, _MOST_TARGETS))
+    return departures @ np.random.RandomState(seed).choice([-1.0, 1.0], (n_labels, _MAX_TARGETS))
 
 
-def _commonest_columns(F: Any) -> Array:
-    if not sparse.issparse(F):
+def _commonest_columns(F: Rows) -> Array:
+    if not issparse(F):
         return np.arange(F.shape[1])
     counts = (F != 0).sum(axis=0)
-    return np.sort(np.argsort(-counts, kind="stable")[:_MOST_FEATURES])
+    return np.sort(np.argsort(-counts, kind="stable")[:_MAX_FEATURES])
 
 
-def _as_trees_take(X: Any) -> Array:
+def _as_float32(X: Rows) -> Array:
     return np.ascontiguousarray(dense(X), np.float32)
 
 
-def _with_narrow_indices(X: Any) -> Any:
-    """scikit-learn's trees take only 32-bit indices."""
-    if sparse.issparse(X):
+def _with_int32_indices(X: Rows) -> Any:
+    """Convert sparse indices to 32 bits, which scikit-learn's trees require."""
+    if issparse(X):
         X.indices, X.indptr = X.indices.astype(np.int32), X.indptr.astype(np.int32)
     return X
 
@@ -212,11 +212,11 @@ class Boosted(NamedTuple):
     models: list[Any]
     rounds: int
 
-    def __call__(self, F: Any) -> Array:
+    def __call__(self, F: Rows) -> Array:
         F = dense(F)
         return np.column_stack([self._log_odds(model, F) for model in self.models])
 
-    def _log_odds(self, model: Any, F: Array) -> Array:
+    def _log_odds(self, model: Estimator, F: Array) -> Array:
         if isinstance(model, float):
             return np.full(len(F), model)
         return next(islice(model.staged_decision_function(F), self.rounds - 1, None))
@@ -232,7 +232,7 @@ class Boosting(Tuned):
     _enough_held_out = 120  # every fold costs two models for each label
 
     def _predictors(
-        self, F: Any, Y: Array, settings: Sequence[Setting], seed: int
+        self, F: Rows, Y: Labels, settings: Sequence[Setting], seed: int
     ) -> Iterator[Boosted]:
         F = dense(F)
         for leaves, alike in groupby(settings, lambda setting: setting["leaves"]):
@@ -242,7 +242,7 @@ class Boosting(Tuned):
 
 
 def _boost(F: Array, y: Array, leaves: int, rounds: int, seed: int) -> Any:
-    """A model of the known entries of ``y``, or their log-odds if they are all alike."""
+    """Boost on the known entries of ``y``, or return their log-odds if they are all alike."""
     from sklearn.ensemble import HistGradientBoostingClassifier  # slow to import
 
     known = ~np.isnan(y)

@@ -16,20 +16,20 @@ from miml.learners.self_tuning import (
     ENOUGH_HELD_OUT,
     CalibratedLearner,
     HeldOut,
-    deal,
+    assign_folds,
     folds_to_run,
 )
-from miml.utils.bags import bag_sums, blocks, dense, join, summaries
+from miml.utils.bags import bag_summaries, bag_sums, blocks, dense, is_bags, join
 from miml.utils.progress import track
-from miml.utils.types import Array
+from miml.utils.types import Array, Examples, ExamplesLike, Labels, LabelsLike, Rows, Seed
 
-_FEWEST_RANKED = 20
+_MIN_RANKED = 20
 _AUC_WEIGHT = 0.1
 
 Predictor = Any  # a record that, called with scaled vectors, gives their (n, labels) scores
 
 
-_MOSTLY_ZERO = 0.25  # the share of cells that are not zero, at most
+_MAX_DENSITY = 0.25  # the share of cells that are not zero, at most
 _NEARLY_FULL = 0.5  # the same share, in one column
 _ROUNDING = 1e-12  # a deviation below this share of the mean is only rounding error
 
@@ -52,18 +52,18 @@ class Tuned(CalibratedLearner):
     _enough_held_out = ENOUGH_HELD_OUT
     _takes_stored_bags = True
 
-    def __init__(self, *, random_state: Any = 0) -> None:
+    def __init__(self, *, random_state: Seed = 0) -> None:
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+    def fit(self, X: ExamplesLike, y: LabelsLike, groups: Any = None) -> Self:
         """Learn from bags or rows. Examples of one of the ``groups`` are held out together."""
         self._fit_held_out(X, y, groups)
         return self
 
     def _predictors(
-        self, F: Any, Y: Array, settings: Sequence[Setting], seed: int
+        self, F: Rows, Y: Labels, settings: Sequence[Setting], seed: int
     ) -> Iterator[Predictor]:
-        """A model for each of ``settings``, fitted to the vectors ``F``."""
+        """Fit a model to the vectors ``F`` for each of ``settings``."""
         raise NotImplementedError
 
     def _fit_calibrated(self, training: TrainingSet) -> HeldOut:
@@ -77,9 +77,9 @@ class Tuned(CalibratedLearner):
         self.link_ = fit_link(scores, training.Y[rows])
         return HeldOut(rows, self._calibrated(scores))
 
-    def _tune(self, F: Any, Y: Array, groups: Array | None, seed: int) -> tuple[Array, Array]:
+    def _tune(self, F: Rows, Y: Labels, groups: Array | None, seed: int) -> tuple[Array, Array]:
         """Set ``best_params_`` and ``predictor_``. Returns the held-out rows, and their scores."""
-        folds = deal(Y, groups, seed)
+        folds = assign_folds(Y, groups, seed)
         n_run = folds_to_run(folds, self._enough_held_out)
         held = [np.flatnonzero(folds == fold) for fold in range(n_run)]
         held = [own for own in held if len(own)]
@@ -89,14 +89,14 @@ class Tuned(CalibratedLearner):
             paths.append(self._predictors(F[others], Y[others], self._settings, seed))
         rows = np.concatenate(held)
 
-        merits = []
+        signed_by_setting = []
         for _ in track(self._settings, "settings"):
             scores = np.vstack([next(path)(F[own]) for path, own in zip(paths, held, strict=True)])
-            merits.append(merit(Y[rows], scores))
-            best = first_best(np.array(merits))
-            if best == len(merits) - 1:
+            signed_by_setting.append(validation_score(Y[rows], scores))
+            best = first_best(np.array(signed_by_setting))
+            if best == len(signed_by_setting) - 1:
                 best_scores = scores
-            elif self._is_path and best < len(merits) - 2:
+            elif self._is_path and best < len(signed_by_setting) - 2:
                 break
         self.best_params_ = self._settings[best]
         (self.predictor_,) = self._predictors(F, Y, [self.best_params_], seed)
@@ -107,30 +107,30 @@ class Tuned(CalibratedLearner):
             return self.link_(scores)
         return calibration.log_odds(scores, self.link_)
 
-    def _scores(self, X: Any) -> Array:
+    def _scores(self, X: Examples) -> Array:
         return self._calibrated(self.predictor_(self.scaler_(pooled(X))))
 
 
-def merit(Y: Array, scores: Array) -> float:
-    """Average precision, if enough rows have labels to rank, plus a little of the AUC.
+def validation_score(Y: Labels, scores: Array) -> float:
+    """Score a setting: average precision, if enough rows can be ranked, plus a little AUC.
 
     The AUC decides where the labels' order says nothing, as with one label or with nested ones.
     """
     if not ((Y == 0).any() and (Y == 1).any()):
         return 0.0
-    can_rank = metrics.is_rankable(Y).sum() >= _FEWEST_RANKED
+    can_rank = metrics.is_rankable(Y).sum() >= _MIN_RANKED
     precision = metrics.average_precision(Y, scores) if can_rank else 0.0
     return precision + _AUC_WEIGHT * metrics.auc(Y, scores)
 
 
-def pooled(X: Any) -> Any:
-    """Rows as they are. A dense bag's mean, least and greatest values; a sparse bag's sum."""
-    if not isinstance(X, list):
+def pooled(X: Examples) -> Any:
+    """Pool a dense bag to its mean, minimum and maximum, and a sparse one to its sum. Rows stay."""
+    if not is_bags(X):
         return X
     if sparse.issparse(X[0]):
         return bag_sums(X)
     runs = ([bag.astype(np.float64, copy=False) for bag in X[block]] for block in blocks(X))
-    return join([summaries(bags) for bags in runs])
+    return join([bag_summaries(bags) for bags in runs])
 
 
 class Scaler(NamedTuple):
@@ -144,7 +144,7 @@ class Scaler(NamedTuple):
     centre: Array
     factors: Array
 
-    def __call__(self, X: Any) -> Any:
+    def __call__(self, X: Rows) -> Any:
         if self.name == "standard":
             return (dense(X) - self.centre) * self.factors
         X = sparse.csr_array(X)
@@ -153,12 +153,12 @@ class Scaler(NamedTuple):
         return X @ sparse.diags_array(self.factors)
 
 
-def fit_scaler(X: Any) -> Scaler:
-    """The scaler that suits the rows ``X``."""
+def fit_scaler(X: Rows) -> Scaler:
+    """Fit the scaler that suits the rows ``X``."""
     n_rows, n_features = X.shape
     n_not_zero = (X != 0).sum()
     no_centre = np.zeros(n_features)
-    if n_not_zero <= _MOSTLY_ZERO * n_rows * n_features:
+    if n_not_zero <= _MAX_DENSITY * n_rows * n_features:
         if _could_be_counts(X):
             return Scaler("tf-idf", no_centre, inverse_frequencies(X))
         if sparse.issparse(X):
@@ -171,13 +171,13 @@ def fit_scaler(X: Any) -> Scaler:
     return Scaler("standard", centre, _inverse(deviations * np.sqrt(n_features)))
 
 
-def _could_be_counts(X: Any) -> bool:
-    """False for a table of measurements and indicators, in which full columns outweigh the rest."""
+def _could_be_counts(X: Rows) -> bool:
+    """Check for counts. In a table of measurements, the full columns outweigh the rest."""
     is_full = (X != 0).sum(axis=0) > _NEARLY_FULL * X.shape[0]
     totals = X.sum(axis=0)
     return bool(X.min() >= 0 and totals[is_full].sum() <= totals.sum() / 2)
 
 
 def _inverse(sizes: Array) -> Array:
-    """1 ÷ ``sizes``, with 0 for a feature that does not vary."""
+    """Return 1 ÷ ``sizes``, with 0 for a feature that does not vary."""
     return 1 / np.where(sizes > 0, sizes, np.inf)

@@ -15,7 +15,7 @@ from miml.learners.base import SEED_LIMIT, as_label_matrix, check_bags_or_distan
 from miml.solvers.ridge import leave_one_out
 from miml.utils.batching import MAX_EXACT, in_batches, require_memory, sample
 from miml.utils.progress import stage, track
-from miml.utils.types import Array
+from miml.utils.types import Array, Examples, ExamplesLike, Labels, LabelsLike, Seed
 from miml.utils.validation import check_count
 
 _ALWAYS_ALLOWED = 400  # medoids
@@ -86,7 +86,7 @@ class MedoidEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
         standardize: bool = True,
         max_exact: int = MAX_EXACT,
         n_jobs: int | None = None,
-        random_state: Any = None,
+        random_state: Seed = None,
     ) -> None:
         self.n_medoids = n_medoids
         self.metric = metric
@@ -95,13 +95,13 @@ class MedoidEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: ExamplesLike, y: LabelsLike = None) -> Self:
         """Choose the medoids among the bags ``X``. Only ``n_medoids="auto"`` reads ``y``."""
         self.fit_transform(X, y)
         return self
 
-    def fit_transform(self, X: Any, y: Any = None) -> Array:
-        """As ``fit(X, y).transform(X)``, without measuring the bags' distances again."""
+    def fit_transform(self, X: ExamplesLike, y: LabelsLike = None) -> Array:
+        """Do ``fit(X, y).transform(X)``, without measuring the bags' distances again."""
         X = check_bags_or_distances(self, X, reset=True)
         Y = None
         if self.n_medoids == "auto" and y is not None:
@@ -137,14 +137,14 @@ class MedoidEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
             self.labels_ = Z.argmin(axis=1)
         return self._standardized(Z)
 
-    def transform(self, X: Any) -> Array:
-        """The ``(bags, n_medoids_)`` matrix of distances from the bags ``X`` to the medoids."""
+    def transform(self, X: ExamplesLike) -> Array:
+        """Compute the ``(bags, n_medoids_)`` distances from the bags ``X`` to the medoids."""
         check_is_fitted(self, "scale_")
         X = check_bags_or_distances(self, X, reset=False)
         return self._standardized(self._to_medoids(X))
 
     def _bags_to_cluster(self, n_bags: int, seed: int) -> Array:
-        """The positions of all bags, or of a sample that is large enough for ``n_medoids``."""
+        """Choose all bags, or a sample that is large enough for ``n_medoids``."""
         check_count("max_exact", self.max_exact, 2)
         size = self.max_exact
         if isinstance(self.n_medoids, Integral):
@@ -152,7 +152,7 @@ class MedoidEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
         return sample(n_bags, size, seed)
 
     def _plan_count(self, n_clustered: int, n_bags: int, Y: Array | None) -> tuple[int | None, int]:
-        """k, or None if it has to be searched for, and the largest k that is allowed.
+        """Return k, or None if it has to be searched for, and the largest k that is allowed.
 
         Raises MemoryError if the distances and the embedding would not fit.
         """
@@ -172,24 +172,24 @@ class MedoidEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
         require_memory(n_clustered**2 + n_bags * n_columns, what, "Lower max_exact or n_medoids.")
         return k, max_k
 
-    def _to_medoids(self, X: Any) -> Array:
-        """The distances from each bag to each medoid, before standardising."""
+    def _to_medoids(self, X: ExamplesLike) -> Array:
+        """Return the distances from each bag to each medoid, before standardising."""
         if self.metric == "precomputed":
             return X[:, self.medoid_indices_]
 
-        def distances(bags: Any) -> Array:
+        def distances(bags: Examples) -> Array:
             return hausdorff_distances(bags, self.medoids_, self.metric, n_jobs=self.n_jobs)
 
         return in_batches(distances, X, "distances")
 
     def _standardized(self, Z: Array) -> Array:
-        """``Z``, standardised in place."""
+        """Return ``Z``, standardised in place."""
         Z -= self.mean_
         Z /= self.scale_
         return Z
 
     def _fixed_count(self, n_bags: int, has_labels: bool) -> int | None:
-        """The k that ``n_medoids`` states, or None if it has to be searched for."""
+        """Return the k that ``n_medoids`` states, or None if it has to be searched for."""
         value: Any = self.n_medoids
         if isinstance(value, str) and value in ("auto", "aic"):
             if value == "aic" or has_labels:
@@ -207,7 +207,7 @@ class MedoidEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
         )
 
     def _search(self, D: Array, Y: Array | None, max_k: int, seed: int) -> int:
-        """The k with the lowest leave-one-out error on ``Y`` or, without ``Y``, the lowest AIC."""
+        """Choose k by the least leave-one-out error on ``Y`` or, without ``Y``, by AIC."""
         max_share = 0.5 if Y is None else 1.0  # of the bags, as medoids
         counts = candidate_counts(D, min(max_share, max_k / len(D))).tolist()
         for k in track(counts, "medoids"):
@@ -233,14 +233,14 @@ class MedoidEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
 
 
 def _mean_and_scale(Z: Array) -> tuple[Array, Array]:
-    """Each column's mean and standard deviation, with 1 as that of a constant column."""
+    """Return each column's mean and standard deviation, with 1 as that of a constant column."""
     mean = Z.mean(axis=0)
     deviation = Z.std(axis=0)
     return mean, np.where(deviation > _CONSTANT_SPREAD * mean, deviation, 1.0)
 
 
-def _leave_one_out_error(Z: Array, Y: Array) -> float:
-    """The least leave-one-out squared error of ridge regression from the embedding to ±1."""
+def _leave_one_out_error(Z: Array, Y: Labels) -> float:
+    """Compute the least leave-one-out error of ridge regression from the embedding to ±1."""
     mean, scale = _mean_and_scale(Z)
     T = 2 * Y - 1
     Cs = _C_GRID / Z.shape[1]
@@ -261,7 +261,7 @@ class RowsToBags(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  
     [[[3.0], [-6.0]]]
     """
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: ExamplesLike, y: LabelsLike) -> Self:
         """Find ``means_``: for each label of ``y``, the mean of the rows of ``X`` that have it."""
         X = validate_data(self, X, dtype=np.float64)
         Y, _ = as_label_matrix(y, len(X))
@@ -272,8 +272,8 @@ class RowsToBags(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  
         self.means_ = present.T @ X / present.sum(axis=0)[:, None]
         return self
 
-    def transform(self, X: Any) -> Array:
-        """The bags of the rows ``X``, as an array of shape (rows, labels, features)."""
+    def transform(self, X: ExamplesLike) -> Array:
+        """Return the bags of the rows ``X``, as an array of shape (rows, labels, features)."""
         check_is_fitted(self)
         X = validate_data(self, X, dtype=np.float64, reset=False)
         return X[:, None, :] - self.means_

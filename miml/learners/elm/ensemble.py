@@ -11,7 +11,7 @@ from miml.learners.base import SEED_LIMIT, seed_parameters
 from miml.metrics import label_scores
 from miml.solvers.genetic import error_correlation, evolve_weights
 from miml.utils.progress import stage, track
-from miml.utils.types import Array
+from miml.utils.types import Array, Estimator, Labels, Seed
 from miml.utils.validation import check_choice, check_count
 
 _HOLD_OUT_ONE_IN = 5  # rows, on which the genetic algorithm judges the members
@@ -36,17 +36,17 @@ class GAEnsemble(BaseEstimator):
 
     def __init__(
         self,
-        estimator: Any,
+        estimator: Estimator,
         n_estimators: int = 10,
         weighting: str = "ga",
-        random_state: Any = None,
+        random_state: Seed = None,
     ) -> None:
         self.estimator = estimator
         self.n_estimators = n_estimators
         self.weighting = weighting
         self.random_state = random_state
 
-    def fit(self, X: Array, Y: Array) -> Self:
+    def fit(self, X: Array, Y: Labels) -> Self:
         """Weight and fit the members on ``X``. Every row of ``Y`` must have a known entry."""
         check_count("n_estimators", self.n_estimators)
         check_choice("weighting", self.weighting, ("ga", "equal"))
@@ -60,8 +60,10 @@ class GAEnsemble(BaseEstimator):
         self.estimators_ = self._fit_members(X, Y, np.arange(len(X)), seeds)
         return self
 
-    def _evolved_weights(self, X: Array, Y: Array, seeds: Array, rng: Any) -> Array:
-        """The members' weights, from their errors on rows that they were not fitted on."""
+    def _evolved_weights(
+        self, X: Array, Y: Labels, seeds: Array, rng: np.random.RandomState
+    ) -> Array:
+        """Evolve the members' weights, from their errors on rows that they were not fitted on."""
         held, kept = np.split(rng.permutation(len(X)), [len(X) // _HOLD_OUT_ONE_IN])
         if get_tags(self.estimator).input_tags.pairwise:
             X = X[:, kept]  # a Gram matrix has a column for each training row
@@ -70,8 +72,8 @@ class GAEnsemble(BaseEstimator):
         with stage(self.stage_seconds_, "genetic algorithm"):
             return evolve_weights(error_correlation(outputs, 2 * Y[held] - 1), rng)
 
-    def _fit_members(self, X: Array, Y: Array, rows: Array, seeds: Array) -> list[Any]:
-        """One member for each seed, fitted on the positions ``rows`` of ``X`` and ``Y``."""
+    def _fit_members(self, X: Array, Y: Labels, rows: Array, seeds: Array) -> list[Any]:
+        """Fit one member for each seed, on the positions ``rows`` of ``X`` and ``Y``."""
         n_all = len(X)
         if len(rows) < n_all:
             X = X[rows]
@@ -91,12 +93,12 @@ class GAEnsemble(BaseEstimator):
         return members
 
     def decision_function(self, X: Array) -> Array:
-        """The weighted mean of the members' scores for ``X``."""
+        """Return the weighted mean of the members' scores for ``X``."""
         outputs = [label_scores(member, X) for member in self.estimators_]
         return np.average(outputs, axis=0, weights=self.weights_)
 
 
 def _bootstrap_counts(n_rows: int, seed: int) -> Array:
-    """How often each row occurs in a resample with replacement."""
+    """Count how often each row occurs in a bootstrap resample."""
     draws = check_random_state(seed).randint(n_rows, size=n_rows)
     return np.bincount(draws, minlength=n_rows)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 from sklearn.base import clone
 from sklearn.utils import check_random_state
 
@@ -12,7 +13,7 @@ from miml.learners.elm.network import RELM
 from miml.learners.search import SearchCV
 from miml.utils.batching import MAX_EXACT
 from miml.utils.progress import stage
-from miml.utils.types import Array
+from miml.utils.types import Array, Estimator, Examples, Labels, Seed
 
 
 class TwoPhaseLearner(DistanceLearner):
@@ -22,17 +23,17 @@ class TwoPhaseLearner(DistanceLearner):
     n_estimators: int
     weighting: str
     n_jobs: int | None
-    random_state: Any
+    random_state: Seed
 
-    def _member(self, Z: Array, Y: Array, rng: Any) -> Any:
-        """The estimator that the ensemble copies. ``Z`` holds the embedded training bags."""
+    def _member(self, Z: Array, Y: Labels, rng: np.random.RandomState) -> Any:
+        """Return the estimator that the ensemble copies. ``Z`` holds the embedded training bags."""
         raise NotImplementedError
 
     def _member_input(self, Z: Array, *, training: bool) -> Array:
-        """What the members take as input for the embedded bags ``Z``."""
+        """Convert the embedded bags ``Z`` to the members' input."""
         return Z
 
-    def _fit(self, X: Any, Y: Array) -> None:
+    def _fit(self, X: Examples, Y: Labels) -> None:
         rng = check_random_state(self.random_state)
         embedding_seed, ensemble_seed = rng.randint(SEED_LIMIT, size=2).tolist()
         self.embedding_ = MedoidEmbedding(
@@ -58,7 +59,7 @@ class TwoPhaseLearner(DistanceLearner):
         for part in (self.embedding_, self.ensemble_.estimators_[0]):
             self.approximations_ |= getattr(part, "approximations_", {})
 
-    def _scores(self, X: Any) -> Array:
+    def _scores(self, X: Examples) -> Array:
         Z = self.embedding_.transform(X)
         return self.ensemble_.decision_function(self._member_input(Z, training=False))
 
@@ -128,14 +129,14 @@ class MIMLELM(TwoPhaseLearner):
         metric: str = "average",
         n_hidden: int = 2000,
         C: float | str = "auto",
-        learner: Any = None,
+        learner: Estimator = None,
         n_estimators: int = 1,
         weighting: str = "ga",
         at_least_one: bool | str = "auto",
         max_exact: int = MAX_EXACT,
         n_jobs: int | None = None,
         verbose: bool = False,
-        random_state: Any = None,
+        random_state: Seed = None,
     ) -> None:
         self.n_medoids = n_medoids
         self.metric = metric
@@ -150,7 +151,7 @@ class MIMLELM(TwoPhaseLearner):
         self.verbose = verbose
         self.random_state = random_state
 
-    def _member(self, Z: Array, Y: Array, rng: Any) -> Any:
+    def _member(self, Z: Array, Y: Labels, rng: np.random.RandomState) -> Any:
         self.__dict__.pop("best_params_", None)  # an earlier fit may have run a search
         if self.learner is None:
             return RELM(self.n_hidden, C=self.C)

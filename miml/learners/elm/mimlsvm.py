@@ -16,7 +16,7 @@ from miml.learners.base import Learner, check_bags_for
 from miml.learners.elm.mimlelm import TwoPhaseLearner
 from miml.solvers.smo import solve_svm
 from miml.utils.batching import MAX_EXACT, in_batches, sample
-from miml.utils.types import Array, Bags
+from miml.utils.types import Array, Bags, ExamplesLike, Labels, Seed
 from miml.utils.validation import check_choice, check_positive
 
 N_LANDMARKS = 500  # for a kernel between too many examples to hold
@@ -72,7 +72,7 @@ class MIMLSVM(TwoPhaseLearner):
         max_exact: int = MAX_EXACT,
         n_jobs: int | None = None,
         verbose: bool = False,
-        random_state: Any = None,
+        random_state: Seed = None,
     ) -> None:
         self.n_medoids = n_medoids
         self.metric = metric
@@ -87,7 +87,7 @@ class MIMLSVM(TwoPhaseLearner):
         self.verbose = verbose
         self.random_state = random_state
 
-    def _member(self, Z: Array, Y: Array, rng: Any) -> Any:
+    def _member(self, Z: Array, Y: Labels, rng: np.random.RandomState) -> Any:
         check_positive("gamma", self.gamma)
         self.map_ = None
         if len(Z) <= self.max_exact:
@@ -98,7 +98,7 @@ class MIMLSVM(TwoPhaseLearner):
         return FeatureSVM(self.C, self.class_weight)
 
     def _member_input(self, Z: Array, *, training: bool) -> Array:
-        """Nyström features if there is a map, or else the kernel with the training bags."""
+        """Compute Nyström features if there is a map, or else the kernel with the training bags."""
         if self.map_:
             return self.map_.features(Z)
         if training:
@@ -149,10 +149,10 @@ class MIMLSVMPlus(Learner):
         self.gamma_factor = gamma_factor
         self.at_least_one = at_least_one
 
-    def _check_input(self, X: Any, *, reset: bool) -> Bags:
+    def _check_input(self, X: ExamplesLike, *, reset: bool) -> Bags:
         return check_bags_for(self, X, reset=reset)
 
-    def _fit(self, X: Bags, Y: Array) -> None:
+    def _fit(self, X: Bags, Y: Labels) -> None:
         self.gamma_ = resolve_gamma(np.concatenate(X), self.gamma, self.gamma_factor)
         if len(X) <= MAX_EXACT:
             self.bags_ = [bag.copy() for bag in X]
@@ -167,13 +167,13 @@ class MIMLSVMPlus(Learner):
             self.svm_ = FeatureSVM(self.C, "balanced").fit(features, Y)
 
     def _gram_matrix(self) -> Array:
-        """The kernel between all pairs of ``bags_``."""
-        return self._memo.reuse(
+        """Return the kernel between all pairs of ``bags_``."""
+        return self._cache.reuse(
             "K", self.gamma_, lambda: set_kernels(self.bags_, None, self.gamma_)[0]
         )
 
     def _svm_input(self, X: Bags) -> Array:
-        """The kernel between ``X`` and ``bags_`` after an exact fit, or else Nyström features."""
+        """Compute the kernel with ``bags_`` after an exact fit, or else Nyström features."""
         K = set_kernels(X, self.bags_, self.gamma_)[0]
         return K if self.projection_ is None else K @ self.projection_
 
@@ -187,7 +187,7 @@ class MIMLSVMPlus(Learner):
 
 
 class GramSVM(BaseEstimator):
-    """The last step of the SVM learners, which hand it a checked Gram matrix and labels.
+    """One-against-rest SVMs on a precomputed Gram matrix: the last step of the SVM learners.
 
     Identical label columns are solved once. A label with no known positive scores −1, and one
     with only positives +1. ``class_weight="balanced"`` gives each label's two classes the same
@@ -198,8 +198,8 @@ class GramSVM(BaseEstimator):
         self.C = C
         self.class_weight = class_weight
 
-    def fit(self, K: Array, Y: Array, sample_weight: Array | None = None) -> Self:
-        """``K`` is the kernel between all pairs of training rows, and ``Y`` their label matrix.
+    def fit(self, K: Array, Y: Labels, sample_weight: Array | None = None) -> Self:
+        """Fit an SVM for each label of ``Y`` to the Gram matrix ``K``.
 
         ``sample_weight`` multiplies each row's cost. Rows of weight 0 are left out.
         """
@@ -222,7 +222,7 @@ class GramSVM(BaseEstimator):
         return self
 
     def _solve(self, K: Array, y: Array, weight: Array) -> tuple[Array, float]:
-        """The coefficients and the intercept for one label, which may lack a class."""
+        """Fit the coefficients and the intercept for one label, which may lack a class."""
         positive_total = weight @ (y > 0)
         negative_total = weight @ (y < 0)
         if not positive_total:
@@ -235,7 +235,7 @@ class GramSVM(BaseEstimator):
         return self._optimise(K, y, self.C * weight)
 
     def _optimise(self, K: Array, y: Array, costs: Array) -> tuple[Array, float]:
-        """The coefficients and the intercept of an SVM with a cost for each row."""
+        """Solve an SVM with a cost for each row. Return its coefficients and its intercept."""
         beta, intercept, iterations = solve_svm(K, y, costs, _TOL, _MAX_ITER)
         if iterations == _MAX_ITER:
             message = f"An SVM did not converge in {_MAX_ITER} iterations; try a smaller C."
@@ -243,7 +243,7 @@ class GramSVM(BaseEstimator):
         return beta, intercept
 
     def decision_function(self, K: Array) -> Array:
-        """``(n, labels)`` scores, from the kernel ``K`` between new rows and the training rows."""
+        """Score new rows, from their kernel ``K`` with the training rows."""
         return K @ self.dual_coef_ + self.intercept_
 
     def __sklearn_tags__(self) -> Tags:

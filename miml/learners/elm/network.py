@@ -1,7 +1,5 @@
 """Extreme learning machines on rows: a random hidden layer, and output weights in closed form."""
 
-from typing import Any
-
 import numpy as np
 from sklearn.utils import check_random_state
 
@@ -9,7 +7,7 @@ from miml.geometry.kernels import sigmoid
 from miml.learners.base import Learner
 from miml.solvers.ridge import least_squares, leave_one_out, streamed_ridge
 from miml.utils.batching import MAX_EXACT, require_memory, sample
-from miml.utils.types import Array
+from miml.utils.types import Array, Labels, Rows, Seed
 from miml.utils.validation import check_count, check_positive
 
 _MAX_HIDDEN_CELLS = 12_000_000  # of H; a larger one is never held whole
@@ -41,13 +39,13 @@ class ELM(Learner):
     _streams = True  # whether the output weights can be found from batches of H
 
     def __init__(
-        self, n_hidden: int = 200, *, at_least_one: bool | str = "auto", random_state: Any = None
+        self, n_hidden: int = 200, *, at_least_one: bool | str = "auto", random_state: Seed = None
     ) -> None:
         self.n_hidden = n_hidden
         self.at_least_one = at_least_one
         self.random_state = random_state
 
-    def _fit(self, X: Array, Y: Array) -> None:
+    def _fit(self, X: Rows, Y: Labels) -> None:
         check_count("n_hidden", self.n_hidden)
         rng = check_random_state(self.random_state)
         n_rows, n_features = X.shape
@@ -71,20 +69,22 @@ class ELM(Learner):
         what = f"{self.n_hidden:,} hidden units on {n_rows:,} × {n_features:,} rows"
         require_memory(self.n_hidden * (n_features + numbers_per_unit), what, "Lower n_hidden.")
 
-    def _hidden(self, X: Array) -> Array:
-        """H, the outputs of the hidden layer."""
+    def _hidden(self, X: Rows) -> Array:
+        """Compute H, the outputs of the hidden layer."""
         return sigmoid(X @ self.hidden_weights_, self.hidden_bias_)
 
     def _candidates(self) -> Array:
-        """The values of C to choose among."""
+        """Return the values of C to choose among."""
         return np.array([np.inf])
 
-    def _stream(self, X: Array, T: Array) -> Array:
-        """The output weights at the best C, from one batch of H at a time."""
+    def _stream(self, X: Rows, T: Array) -> Array:
+        """Solve for the output weights at the best C, from one batch of H at a time."""
         Cs = self._candidates()
-        watched = sample(len(T), _LEAVE_ONE_OUT_ROWS, random_state=0)
-        fits = streamed_ridge(lambda rows: self._hidden(X[rows]), T, Cs, watched, intercept=False)
-        errors = [np.nansum((fit.left_out - T[watched]) ** 2) for fit in fits]
+        loo_indices = sample(len(T), _LEAVE_ONE_OUT_ROWS, random_state=0)
+        fits = streamed_ridge(
+            lambda rows: self._hidden(X[rows]), T, Cs, loo_indices, intercept=False
+        )
+        errors = [np.nansum((fit.left_out - T[loo_indices]) ** 2) for fit in fits]
         best = np.argmin(errors)
         self.approximations_["output weights"] = (
             f"streamed, with leave-one-out on {_LEAVE_ONE_OUT_ROWS:,} rows"
@@ -92,11 +92,11 @@ class ELM(Learner):
         self.C_ = float(Cs[best])
         return fits[best].weights
 
-    def _solve(self, X: Array, H: Array, T: Array) -> Array:
-        """The output weights, from the whole of H. ``X`` is for variants that need the rows."""
+    def _solve(self, X: Rows, H: Array, T: Array) -> Array:
+        """Solve for the output weights from all of H. ``X`` is for variants that need the rows."""
         return least_squares(H, T, np.inf)
 
-    def _scores(self, X: Array) -> Array:
+    def _scores(self, X: Rows) -> Array:
         return np.where(self.never_known_, -1.0, self._hidden(X) @ self.output_weights_)
 
 
@@ -124,12 +124,12 @@ class RELM(ELM):
         *,
         C: float | str = "auto",
         at_least_one: bool | str = "auto",
-        random_state: Any = None,
+        random_state: Seed = None,
     ) -> None:
         super().__init__(n_hidden, at_least_one=at_least_one, random_state=random_state)
         self.C = C
 
-    def _solve(self, X: Array, H: Array, T: Array) -> Array:
+    def _solve(self, X: Rows, H: Array, T: Array) -> Array:
         return least_squares(H, T, self._choose_C(H, T))
 
     def _candidates(self) -> Array:
@@ -137,7 +137,7 @@ class RELM(ELM):
         return _C_GRID / self.n_hidden if self.C == "auto" else np.array([self.C])
 
     def _choose_C(self, H: Array, T: Array) -> float:
-        """The candidate with the least leave-one-out squared error, which is kept as ``C_``."""
+        """Choose ``C_`` by the least leave-one-out squared error, and return it."""
         Cs = self._candidates()
         best = 0
         if len(Cs) > 1:

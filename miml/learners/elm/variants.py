@@ -3,18 +3,16 @@
 MCVELM, DropELM and GEELM are reconstructions; docs/methods.md gives their objectives.
 """
 
-from typing import Any
-
 import numpy as np
 from sklearn.metrics.pairwise import rbf_kernel
 
-from miml.geometry.graph import FROM_TREES, neighbour_graph, roughness
+from miml.geometry.graph import FROM_TREES, laplacian_penalty, neighbour_graph
 from miml.geometry.kernels import centre_of, centred, gaussian_map, resolve_gamma
 from miml.learners.base import Learner
 from miml.learners.elm.network import RELM
 from miml.solvers.ridge import kernel_ridge, penalised_least_squares, streamed_ridge
 from miml.utils.batching import MAX_EXACT
-from miml.utils.types import Array
+from miml.utils.types import Array, Labels, Rows, Seed
 from miml.utils.validation import check_count, check_positive
 
 _KELM_LANDMARKS = 1000  # for a kernel between too many rows to hold
@@ -25,11 +23,11 @@ class _PenalisedELM(RELM):
 
     _streams = False
 
-    def _penalty(self, X: Array, H: Array, present: Array) -> Array:
-        """The matrix P. ``present`` marks the labels that each row is known to have."""
+    def _penalty(self, X: Rows, H: Array, present: Array) -> Array:
+        """Return the matrix P. ``present`` marks the labels that each row is known to have."""
         raise NotImplementedError
 
-    def _solve(self, X: Array, H: Array, T: Array) -> Array:
+    def _solve(self, X: Rows, H: Array, T: Array) -> Array:
         P = self._penalty(X, H, T == 1)
         return penalised_least_squares(H, T, self._choose_C(H, T), lambda gram: P)
 
@@ -52,12 +50,12 @@ class MCVELM(_PenalisedELM):
         C: float | str = "auto",
         c_variance: float = 0.1,
         at_least_one: bool | str = "auto",
-        random_state: Any = None,
+        random_state: Seed = None,
     ) -> None:
         super().__init__(n_hidden, C=C, at_least_one=at_least_one, random_state=random_state)
         self.c_variance = c_variance
 
-    def _penalty(self, X: Array, H: Array, present: Array) -> Array:
+    def _penalty(self, X: Rows, H: Array, present: Array) -> Array:
         check_positive("c_variance", self.c_variance, also=(0,))
         H = H - H.mean(axis=0)
         rows_per_label = present.sum(axis=0).clip(min=1)
@@ -88,24 +86,24 @@ class GEELM(_PenalisedELM):
         c_graph: float = 0.1,
         n_neighbors: int = 5,
         at_least_one: bool | str = "auto",
-        random_state: Any = None,
+        random_state: Seed = None,
     ) -> None:
         super().__init__(n_hidden, C=C, at_least_one=at_least_one, random_state=random_state)
         self.c_graph = c_graph
         self.n_neighbors = n_neighbors
 
-    def _penalty(self, X: Array, H: Array, present: Array) -> Array:
+    def _penalty(self, X: Rows, H: Array, present: Array) -> Array:
         check_positive("c_graph", self.c_graph, also=(0,))
         check_count("n_neighbors", self.n_neighbors)
         if X.shape[0] > MAX_EXACT:
             self.approximations_["graph"] = FROM_TREES
-        W = self._memo.reuse(
+        W = self._cache.reuse(
             "graph", self.n_neighbors, lambda: neighbour_graph(X, self.n_neighbors)
         )
-        W = W.tocoo(copy=True)  # the memo's graph must keep all its edges
+        W = W.tocoo(copy=True)  # the cached graph must keep all its edges
         shares_label = (present[W.row] & present[W.col]).any(axis=1)
         W.data[~shares_label] = 0
-        return self.c_graph * roughness(W.tocsr(), H)
+        return self.c_graph * laplacian_penalty(W.tocsr(), H)
 
 
 class DropELM(RELM):
@@ -131,12 +129,12 @@ class DropELM(RELM):
         C: float | str = "auto",
         keep: float = 0.999,
         at_least_one: bool | str = "auto",
-        random_state: Any = None,
+        random_state: Seed = None,
     ) -> None:
         super().__init__(n_hidden, C=C, at_least_one=at_least_one, random_state=random_state)
         self.keep = keep
 
-    def _solve(self, X: Array, H: Array, T: Array) -> Array:
+    def _solve(self, X: Rows, H: Array, T: Array) -> Array:
         check_positive("keep", self.keep, below=1, also=(1,))
         drop_odds = (1 - self.keep) / self.keep
         C = self._choose_C(H, T)
@@ -174,7 +172,7 @@ class KELM(Learner):
         self.gamma_factor = gamma_factor
         self.at_least_one = at_least_one
 
-    def _fit(self, X: Array, Y: Array) -> None:
+    def _fit(self, X: Rows, Y: Labels) -> None:
         check_positive("C", self.C)
         self.gamma_ = resolve_gamma(X, self.gamma, self.gamma_factor)
         self.centre_ = centre_of(X)
@@ -185,16 +183,16 @@ class KELM(Learner):
         else:
             self._fit_on_landmarks(X, T)
 
-    def _fit_exactly(self, X: Array, T: Array) -> None:
+    def _fit_exactly(self, X: Rows, T: Array) -> None:
         self.X_ = centred(X, self.centre_)
-        K = self._memo.reuse("kernel", self.gamma_, lambda: rbf_kernel(self.X_, gamma=self.gamma_))
+        K = self._cache.reuse("kernel", self.gamma_, lambda: rbf_kernel(self.X_, gamma=self.gamma_))
         self.dual_coef_ = kernel_ridge(K, T, self.C)
 
-    def _fit_on_landmarks(self, X: Array, T: Array) -> None:
+    def _fit_on_landmarks(self, X: Rows, T: Array) -> None:
         mapping = gaussian_map(X, self.gamma_, _KELM_LANDMARKS, random_state=0)
-        watched = np.arange(1)  # C is given, so no leave-one-out is needed: ask for the least
+        loo_indices = np.arange(1)  # C is given, so no leave-one-out is needed: ask for the least
         (fit,) = streamed_ridge(
-            lambda rows: mapping.features(X[rows]), T, [self.C], watched, intercept=False
+            lambda rows: mapping.features(X[rows]), T, [self.C], loo_indices, intercept=False
         )
         self.X_ = mapping.landmarks
         self.dual_coef_ = mapping.projection @ fit.weights
@@ -202,6 +200,6 @@ class KELM(Learner):
             f"Nyström features from {_KELM_LANDMARKS:,} landmarks, streamed"
         )
 
-    def _scores(self, X: Array) -> Array:
+    def _scores(self, X: Rows) -> Array:
         K = rbf_kernel(centred(X, self.centre_), self.X_, gamma=self.gamma_)
         return np.where(self.never_known_, -1.0, K @ self.dual_coef_)

@@ -1,13 +1,11 @@
 """ML-STSVM: a multi-label twin SVM with a penalty on the spread within each label's clusters."""
 
-from typing import Any
-
 import numpy as np
 from scipy.cluster.hierarchy import fcluster, ward
 
 from miml.learners.twin.mltsvm import MLTSVM
 from miml.utils.batching import MAX_EXACT, sample
-from miml.utils.types import Array
+from miml.utils.types import Array, Seed
 from miml.utils.validation import check_count, check_positive
 
 
@@ -44,7 +42,7 @@ class MLSTSVM(MLTSVM):
         max_iter: int = 2000,
         at_least_one: bool | str = "auto",
         verbose: bool = False,
-        random_state: Any = 0,
+        random_state: Seed = 0,
     ) -> None:
         super().__init__(
             c_slack,
@@ -70,7 +68,7 @@ class MLSTSVM(MLTSVM):
         if len(positives) > MAX_EXACT:
             positives = positives[sample(len(positives), MAX_EXACT, random_state=0)]
             self.approximations_["clusters"] = f"among {MAX_EXACT:,} of a label's rows"
-        scatter = self._memo.reuse(
+        scatter = self._cache.reuse(
             ("Σ", label),
             (self.n_clusters, self._map_parameters()),
             lambda: _cluster_scatter(positives, self.n_clusters),

@@ -9,7 +9,7 @@ The learners differ only in the penalty P, which for MLTSVM is zero.
 
 from contextlib import nullcontext
 from functools import partial
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 from scipy import linalg, sparse
@@ -21,13 +21,13 @@ from miml.utils.bags import is_labelled
 from miml.utils.batching import require_memory
 from miml.utils.progress import track
 from miml.utils.threads import one_blas_thread
-from miml.utils.types import Array
+from miml.utils.types import Array, Labels, Rows, Seed
 from miml.utils.validation import check_choice, check_positive
 
 # A search can change these parameters and still reuse the factors of the quadratic form.
 _AFTER_FACTORISING = ("c_slack", "decision", "omega", "tol", "max_iter")
 _WORK_FOR_THREADS = 1e10  # rows × dimensions²; below this, BLAS is faster on one thread
-_LEAST_NORM = 1e-12  # of w, which the distance to a plane is divided by
+_MIN_NORM = 1e-12  # of w, which the distance to a plane is divided by
 _ROUNDING = 1e-9
 
 
@@ -106,7 +106,7 @@ class MLTSVM(PlaneLearner):
         max_iter: int = 2000,
         at_least_one: bool | str = "auto",
         verbose: bool = False,
-        random_state: Any = 0,
+        random_state: Seed = 0,
     ) -> None:
         self.c_slack = c_slack
         self.c_ridge = c_ridge
@@ -122,15 +122,15 @@ class MLTSVM(PlaneLearner):
         self.verbose = verbose
         self.random_state = random_state
 
-    def _shared_penalty(self, X: Array, F: Array) -> Array | float:
-        """The part of P that is the same for all labels; ``F`` is ``X`` in feature space."""
+    def _shared_penalty(self, X: Rows, F: Array) -> Array | float:
+        """Return the part of P that is the same for all labels; ``F`` is ``X`` in feature space."""
         return 0.0
 
     def _label_penalty(self, label: int, positives: Array) -> Array | float:
-        """The part of P that belongs to one label; ``positives`` are its rows in feature space."""
+        """Return one label's part of P. ``positives`` are its rows in feature space."""
         return 0.0
 
-    def _fit(self, X: Array, Y: Array) -> None:
+    def _fit(self, X: Rows, Y: Labels) -> None:
         check_positive("c_slack", self.c_slack)
         check_positive("c_ridge", self.c_ridge)
         check_positive("omega", self.omega, below=2)
@@ -149,15 +149,15 @@ class MLTSVM(PlaneLearner):
         planes = self._fit_planes(J, Y, shared_penalty)
         weights, intercepts = planes[:, :-1], planes[:, -1]
         self._keep_planes(weights, intercepts)
-        self.norms_ = np.linalg.norm(weights, axis=1).clip(min=_LEAST_NORM)
+        self.norms_ = np.linalg.norm(weights, axis=1).clip(min=_MIN_NORM)
 
     def _require_memory(self, n_rows: int, n_dimensions: int) -> None:
         what = f"Fitting planes to {n_rows:,} labelled rows in {n_dimensions:,} dimensions"
         numbers = n_dimensions * (3 * n_rows + 4 * n_dimensions)
         require_memory(numbers, what, "Use kernel='rbf' and fewer n_landmarks.")
 
-    def _fit_planes(self, J: Array, Y: Array, shared_penalty: Array | float) -> Array:
-        """u = [w; b] for each label, or zeros if it has no plane. ``J`` ends in a column of 1s."""
+    def _fit_planes(self, J: Array, Y: Labels, shared_penalty: Array | float) -> Array:
+        """Fit u = [w; b] for each label; zeros if it has no plane. ``J`` ends in a column of 1s."""
         n_labels = Y.shape[1]
         n_dimensions = J.shape[1] - 1
         planes = np.zeros((n_labels, n_dimensions + 1))
@@ -171,7 +171,7 @@ class MLTSVM(PlaneLearner):
         with one_blas_thread() if is_small else nullcontext():
             for label in track(np.flatnonzero(self.constant_ == 0).tolist(), "labels"):
                 factorise = partial(self._factorise, label, J, Y[:, label], shared_penalty)
-                R, V = self._memo.reuse(("factors", label), form_parameters, factorise)
+                R, V = self._cache.reuse(("factors", label), form_parameters, factorise)
                 planes[label], self.n_iter_[label] = self._solve_dual(label, R, V)
                 del R, V  # or they would be held beside the next label's
         return planes
@@ -179,9 +179,9 @@ class MLTSVM(PlaneLearner):
     def _factorise(
         self, label: int, J: Array, y: Array, shared_penalty: Array | float
     ) -> tuple[Array, Array]:
-        """R and V = GR⁻¹, where RᵀR is the quadratic form M = HᵀH + P + c_ridge·I."""
+        """Factorise the quadratic form HᵀH + P + c_ridge·I as RᵀR. Return R, and V = GR⁻¹."""
         H = J[y == 1]
-        M = self._memo.reuse(("HᵀH", label), self._map_parameters(), lambda: H.T @ H).copy()
+        M = self._cache.reuse(("HᵀH", label), self._map_parameters(), lambda: H.T @ H).copy()
         M[:-1, :-1] += shared_penalty + self._label_penalty(label, H[:, :-1])  # P leaves b alone
         M[np.diag_indices_from(M)] += self.c_ridge
         R, failed = linalg.lapack.dpotrf(M.T, overwrite_a=True)  # Cholesky, in place
@@ -191,20 +191,20 @@ class MLTSVM(PlaneLearner):
         return R, linalg.solve_triangular(R, G.T, trans="T", check_finite=False).T
 
     def _solve_dual(self, label: int, R: Array, V: Array) -> tuple[Array, int]:
-        """The plane u = −R⁻¹Vᵀα, and the number of sweeps in which SOR found α.
+        """Solve the dual for α by SOR. Return the plane u = −R⁻¹Vᵀα, and the number of sweeps.
 
         α minimises ½‖Vᵀα‖² − Σα subject to 0 ≤ α ≤ c_slack. In a search it starts from the last
         setting's α, scaled to the new bound.
         """
-        memo_name = ("alpha / c_slack", label)
-        previous = self._memo.last(memo_name)
+        cache_key = ("alpha / c_slack", label)
+        previous = self._cache.last(cache_key)
         start = None if previous is None else previous * self.c_slack
         solution = solve_sor(V, self.c_slack, self.omega, self.tol, self.max_iter, start)
-        self._memo.put(memo_name, solution.alpha / self.c_slack)
+        self._cache.put(cache_key, solution.alpha / self.c_slack)
         plane = -linalg.solve_triangular(R, solution.product, check_finite=False)
         return plane, solution.n_iter
 
-    def _scores(self, X: Array) -> Array:
+    def _scores(self, X: Rows) -> Array:
         f = self._planes(X)
         has_plane = self.constant_ == 0
         if self.decision == "signed" or not has_plane.any():
@@ -215,8 +215,8 @@ class MLTSVM(PlaneLearner):
         return np.where(np.abs(scores) < _ROUNDING * delta, 0, scores)
 
 
-def _constant_scores(Y: Array) -> Array:
-    """For each label: −1 if it has no known positive, +1 if only positives, and otherwise 0."""
+def _constant_scores(Y: Labels) -> Array:
+    """Mark each label: −1 if it has no known positive, +1 if only positives, and otherwise 0."""
     has_positive = (Y == 1).any(axis=0)
     has_negative = (Y == 0).any(axis=0)
     return np.select([~has_positive, ~has_negative], [-1, 1], default=0)
@@ -247,7 +247,7 @@ class TwinSVM(MLTSVM):
         omega: float = 1.0,
         tol: float = 1e-3,
         max_iter: int = 2000,
-        random_state: Any = 0,
+        random_state: Seed = 0,
     ) -> None:
         super().__init__(
             c_slack,
@@ -264,7 +264,7 @@ class TwinSVM(MLTSVM):
             random_state=random_state,
         )
 
-    def _fit(self, X: Array, Y: Array) -> None:
+    def _fit(self, X: Rows, Y: Labels) -> None:
         if self.multilabel_ or Y.shape[1] > 2:
             raise ValueError("Only binary classification is supported. Use MLTSVM for more labels.")
         super()._fit(X, Y)

@@ -1,11 +1,9 @@
 """SS-MLTSVM: a multi-label twin SVM whose scores are smooth over a graph of all rows."""
 
-from typing import Any
-
-from miml.geometry.graph import FROM_TREES, neighbour_graph, roughness
+from miml.geometry.graph import FROM_TREES, laplacian_penalty, neighbour_graph
 from miml.learners.twin.mltsvm import MLTSVM
 from miml.utils.batching import MAX_EXACT
-from miml.utils.types import Array
+from miml.utils.types import Array, Rows, Seed
 from miml.utils.validation import check_count, check_positive
 
 
@@ -59,7 +57,7 @@ class SSMLTSVM(MLTSVM):
         max_iter: int = 2000,
         at_least_one: bool | str = "auto",
         verbose: bool = False,
-        random_state: Any = 0,
+        random_state: Seed = 0,
     ) -> None:
         super().__init__(
             c_slack,
@@ -80,8 +78,8 @@ class SSMLTSVM(MLTSVM):
         self.n_neighbors = n_neighbors
         self.max_exact = max_exact
 
-    def _shared_penalty(self, X: Array, F: Array) -> Array | float:
-        """c_graph · FᵀLF, so that wᵀPw measures how much f differs between neighbours."""
+    def _shared_penalty(self, X: Rows, F: Array) -> Array | float:
+        """Compute the manifold penalty c_graph · FᵀLF: how much f differs between neighbours."""
         check_positive("c_graph", self.c_graph, also=(0,))
         check_count("n_neighbors", self.n_neighbors)
         check_count("max_exact", self.max_exact)
@@ -90,10 +88,10 @@ class SSMLTSVM(MLTSVM):
         if X.shape[0] > self.max_exact:
             self.approximations_["graph"] = FROM_TREES
         graph_parameters = self.n_neighbors, self.max_exact
-        W = self._memo.reuse(
+        W = self._cache.reuse(
             "graph", graph_parameters, lambda: neighbour_graph(X, self.n_neighbors, self.max_exact)
         )
-        FLF = self._memo.reuse(
-            "FᵀLF", (graph_parameters, self._map_parameters()), lambda: roughness(W, F)
+        FLF = self._cache.reuse(
+            "FᵀLF", (graph_parameters, self._map_parameters()), lambda: laplacian_penalty(W, F)
         )
         return self.c_graph * FLF

@@ -37,12 +37,12 @@ _LATE_BARS = {"TQDM_DELAY": "120"}  # seconds; the bars of several kernels write
 
 
 FLAGS = ("profile", "out", "fresh", "n_jobs", "scheduler")  # parameters that the command sets
-_MOST_KERNELS = 4
+_MAX_KERNELS = 4
 
 
 @contextmanager
 def shared_kernel(n_threads: int | None = None) -> Iterator[KernelManager]:
-    """One Python process for many notebooks, so that libraries and workers start only once.
+    """Start one kernel for many notebooks, so that libraries and workers start only once.
 
     It is of this interpreter: a kernel that is installed as ``python3`` may be of another.
     ``n_threads`` is its share of the cores, if it runs beside other kernels.
@@ -169,7 +169,7 @@ def run_side_by_side(
     """
     studies = [each for each in shown if each.section != OVERVIEW or profile == "stored"]
     n_cores = effective_n_jobs(settings.get("n_jobs", -1))
-    n_kernels = max(1, min(len(studies), n_cores, _MOST_KERNELS))
+    n_kernels = max(1, min(len(studies), n_cores, _MAX_KERNELS))
     share = n_cores // n_kernels
     idle: SimpleQueue[Any] = SimpleQueue()
 
@@ -202,12 +202,12 @@ def announce(notebook: Notebook, shown: list[Notebook]) -> None:
 
 
 def options_of(notebook: Notebook, settings: dict[str, Any]) -> dict[str, Any]:
-    """Those of the ``settings`` that are parameters of this notebook."""
+    """Return those of the ``settings`` that are parameters of this notebook."""
     return {name: settings[name] for name in notebook.parameters if name in settings}
 
 
 def as_report(notebook: Notebook, executed: Any, options: dict[str, Any]) -> Report:
-    """With the parameters that its page's provenance lists."""
+    """Bundle an executed notebook with the parameters that its page's provenance lists."""
     given = (notebook.parameters | options).items()
     listed = {name: value for name, value in given if name not in FLAGS and value is not None}
     return Report(notebook, executed, listed)

@@ -29,7 +29,7 @@ class Report(NamedTuple):
 
 
 def as_page(report: Report, folder: Path, profile: str) -> Any:
-    """The notebook with its notice first, its code folded, its files offered, and its provenance.
+    """Make a page: the notice first, the code folded, the files offered, and the provenance.
 
     ``folder`` holds the files that it wrote.
     """
@@ -63,7 +63,7 @@ def _is_notice(output: Any) -> bool:
 
 
 def _shown(output: Any, folder: Path, judged: set[str], is_to_send: bool) -> Any:
-    """A table or a figure, with links to its files and to the claims that it decides."""
+    """Return a table or a figure, with links to its files and to the claims that it decides."""
     data = output.get("data", {})
     files = output.get("metadata", {}).get("miml_files", [])
     if "image/png" in data and files:
@@ -81,7 +81,7 @@ def _shown(output: Any, folder: Path, judged: set[str], is_to_send: bool) -> Any
 
 
 def _image(output: Any, folder: Path, file: str, is_to_send: bool) -> str:
-    """A page that may be sent on its own holds its pictures."""
+    """Link to a picture, or embed it in a page that may be sent on its own."""
     alt = escape(output.metadata.get("image/png", {}).get("alt", ""))
     inline = f"data:image/png;base64,{output.data['image/png'].strip()}"
     pixels = int.from_bytes((folder / file).read_bytes()[_PNG_WIDTH])
@@ -102,7 +102,7 @@ def _title(file: str) -> str:
 
 
 def _decided(file: str, judged: set[str]) -> str:
-    """Links back to the claims on this page for which the table or figure is the evidence."""
+    """Link back to the claims on this page for which the table or figure is the evidence."""
     anchor = claims.anchor_of(file)
     items = [
         f'<li><a href="#claim-{key}">{escape(stated.claim)}</a></li>'
@@ -113,7 +113,7 @@ def _decided(file: str, judged: set[str]) -> str:
 
 
 def _provenance(report: Report, outputs: list[Any], folder: Path, profile: str) -> str:
-    """What made a page: its data and splits, and the software and machines."""
+    """Return what made a page: its data and splits, and the software and machines."""
     stored_in = folder / "results" if profile == "quick" else paths.RESULTS
     results = Results(stored_in, report.notebook.name)
     rows = Store(results.store_path).rows.values()

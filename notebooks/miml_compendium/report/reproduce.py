@@ -73,7 +73,7 @@ def reproduce(
 
 
 def _inputs(given: Mapping[str, str], work: Path) -> list[Path]:
-    """The files that parameters name."""
+    """Return the files that parameters name."""
     named = (Path(text).expanduser() for text in given.values())
     files = [path for path in named if os.path.isfile(path)]
     for path in files:
@@ -85,7 +85,7 @@ def _inputs(given: Mapping[str, str], work: Path) -> list[Path]:
 def _in_running_order(
     available: list[Notebook], chosen: list[Notebook], profile: str
 ) -> list[Notebook]:
-    """The notebooks to run. The overview goes last, because it sums up the others.
+    """Return the notebooks to run. The overview goes last, because it sums up the others.
 
     The paper profile refreshes them all. The chosen ones go first, so that a failed check in
     another cannot hold them up. In the stored profile, those on a user's own data or method go
@@ -142,7 +142,7 @@ def _parse(given: Mapping[str, str], chosen: list[Notebook], profile: str) -> di
 
 
 def _select(available: list[Notebook], only: Sequence[str]) -> list[Notebook]:
-    """The notebooks whose names start with one of ``only``; all of them if that is empty."""
+    """Return the notebooks whose names start with one of ``only``; all of them if that is empty."""
     if not only:
         return available
     for prefix in only:

@@ -25,7 +25,7 @@ from miml_compendium.catalogue import OVERVIEW, YOUR_OWN
 from miml_compendium.report.pages import Report, as_page
 
 _MANUAL = "your-data your-method formats notebooks api methods performance architecture"
-_LOOK_UP = "glossary data bibliography"
+_LOOK_UP = "glossary data bibliography upgrading"
 _PUBLIC = (miml, miml.learners, miml.datasets, miml.metrics, miml.stats, miml.study)
 # What public functions return, or public classes inherit.
 _ALSO_DESCRIBED = (
@@ -86,6 +86,7 @@ def write_site(
         name: paths.ROOT / "docs" / f"{name}.md" for name in f"{_MANUAL} {_LOOK_UP}".split()
     }
     documents["data"] = paths.ROOT / "data" / "README.md"
+    documents["upgrading"] = paths.ROOT / "CHANGELOG.md"
     origins = documents | {
         name: each.notebook.path for name, each in zip(names, reports, strict=True)
     }
@@ -131,7 +132,7 @@ def _commands_page(commands: Mapping[str, str]) -> str:
 
 
 def _reference_page() -> str:
-    """Every public name, from its docstring."""
+    """Return every public name, from its docstring."""
     lines = ["API reference", "=" * 13, ""]
     for module in _PUBLIC:
         title = module.__name__

@@ -26,20 +26,20 @@ _N_FEATURES = 16
 
 
 def _presence(is_positive: bool, in_training: bool, rng: RandomState) -> list[Kind]:
-    """A positive bag holds a witness. Poison marks training negatives and test positives."""
+    """Put a witness in a positive bag. Poison marks training negatives and test positives."""
     n_witnesses = rng.randint(1, 4) if is_positive else 0
     kinds: list[Kind] = [_WITNESSES[i] for i in rng.randint(2, size=n_witnesses)]
     return kinds + [_POISON] * (is_positive != in_training)
 
 
 def _both_concepts(is_positive: bool, in_training: bool, rng: RandomState) -> list[Kind]:
-    """A positive bag holds two concepts, and a negative bag one. The poison is as above."""
+    """Put two concepts in a positive bag, and one in a negative bag. The poison is as above."""
     kinds = _CONCEPTS * rng.randint(1, 4) if is_positive else [_CONCEPTS[rng.randint(2)]]
     return [*kinds, *[_POISON] * (is_positive != in_training)]
 
 
 def _false_frequency(is_positive: bool, in_training: bool, rng: RandomState) -> list[Kind]:
-    """The same with no poison, but in testing a negative bag has its concept many times over."""
+    """Do the same with no poison, but repeat a negative test bag's concept many times."""
     if is_positive:
         return [*_CONCEPTS]
     return [_CONCEPTS[rng.randint(2)]] * (1 if in_training else rng.randint(35, 45))
@@ -48,7 +48,7 @@ def _false_frequency(is_positive: bool, in_training: bool, rng: RandomState) -> 
 def _generate(
     name: str, recipe: Callable[[bool, bool, RandomState], list[Kind]], n_bags: int, seed: int = 0
 ) -> Dataset:
-    """``n_bags`` training bags and then as many test bags, each half positive."""
+    """Return ``n_bags`` training bags and then as many test bags, each half positive."""
     rng = RandomState(seed)
     is_positive = np.arange(2 * n_bags) % 2 == 1
     bags: list[Array] = []

@@ -10,11 +10,11 @@ import numpy as np
 import torch
 from torchmil.models import ABMIL
 
-from miml.utils.types import Array, Bags
+from miml.utils.types import Array, Bags, Labels
 
 _HELD_OUT = 0.2
 _BATCH = 16
-_MOST_EPOCHS = 150
+_MAX_EPOCHS = 150
 _PATIENCE = 30  # epochs without a lower held-out loss
 
 
@@ -45,13 +45,13 @@ class Fitted(NamedTuple):
     loss: float
 
     def decision_function(self, bags: Bags) -> Array:
-        """The ``(bags, labels)`` log-odds."""
+        """Return the ``(bags, labels)`` log-odds."""
         X, mask = _padded(bags, self.centre)
         with torch.no_grad():
             return np.column_stack([network(X, mask) for network in self.networks])
 
 
-def fit(bags: Bags, Y: Array, setting: Setting, seed: int) -> Fitted:
+def fit(bags: Bags, Y: Labels, setting: Setting, seed: int) -> Fitted:
     """Train on most of the bags, and keep each label's best epoch on the others."""
     torch.manual_seed(seed)
     centre = np.vstack(bags).mean(axis=0)
@@ -62,7 +62,7 @@ def fit(bags: Bags, Y: Array, setting: Setting, seed: int) -> Fitted:
 
 
 def _train(X: Any, mask: Any, y: Any, train: Any, held_out: Any, setting: Setting) -> Any:
-    """One label's network, and its held-out loss."""
+    """Train one label's network, and return it with its held-out loss."""
     layer = torch.nn.Sequential(torch.nn.Linear(X.shape[2], setting.width), torch.nn.ReLU())
     network = ABMIL((X.shape[2],), att_dim=setting.width // 2, gated=True, feat_ext=layer)
     optimiser = torch.optim.Adam(network.parameters(), setting.rate, weight_decay=setting.decay)
@@ -72,7 +72,7 @@ def _train(X: Any, mask: Any, y: Any, train: Any, held_out: Any, setting: Settin
         return sum(losses.values())
 
     best, least_loss, best_epoch = network, np.inf, 0
-    for epoch in range(_MOST_EPOCHS):
+    for epoch in range(_MAX_EPOCHS):
         for batch in train[torch.randperm(len(train))].split(_BATCH):
             optimiser.zero_grad()
             loss(batch).backward()
@@ -87,7 +87,7 @@ def _train(X: Any, mask: Any, y: Any, train: Any, held_out: Any, setting: Settin
 
 
 def _padded(bags: Bags, centre: Array) -> tuple[Any, Any]:
-    """The centred bags as one tensor, and the mask of its real instances."""
+    """Return the centred bags as one tensor, and the mask of its real instances."""
     tensors = [torch.tensor(bag - centre, dtype=torch.float32) for bag in bags]
     ones = [torch.ones(len(bag), dtype=torch.bool) for bag in bags]
     pad = torch.nn.utils.rnn.pad_sequence

@@ -10,42 +10,42 @@ from matplotlib.figure import Figure
 from miml import stats
 from miml.metrics import RANKING, sign
 from miml.study import paths
-from miml.study.differences import Lead, lead, margin_of, shares_tested
-from miml.study.reporting import Merits
+from miml.study.differences import PairedDifference, margin_of, paired_difference, shares_tested
+from miml.study.reporting import ScoreTables
 from miml.study.tables import Table
 from miml_compendium.verdicts import claims
 from miml_compendium.verdicts.claims import FAILS, HOLDS, Finding, finding
 
 
 def ranges(rows: pd.DataFrame, by: list[str]) -> pd.DataFrame:
-    """The largest value of each ranking metric less its smallest, in each group of rows."""
+    """Compute each ranking metric's range, its maximum less its minimum, in each group of rows."""
     groups = rows.groupby(by)[list(RANKING)]
     return groups.max() - groups.min()
 
 
-def leads_in_steadiness(steadier: pd.DataFrame, other: pd.DataFrame) -> list[Lead]:
-    """For each ranking metric, how much narrower its range over the methods of ``steadier`` is."""
+def leads_in_steadiness(steadier: pd.DataFrame, other: pd.DataFrame) -> list[PairedDifference]:
+    """Measure how much narrower each ranking metric's range is over the methods of ``steadier``."""
     narrowing = ranges(other, ["dataset", "split"]) - ranges(steadier, ["dataset", "split"])
     found = []
     for metric in RANKING:
         values = narrowing[metric]
         if margin_of(metric).relative:
             values = values / pd.concat([steadier, other]).groupby("dataset")[metric].mean()
-        found.append(Lead.of(values, metric, shares_tested(steadier, metric)))
+        found.append(PairedDifference.of(values, metric, shares_tested(steadier, metric)))
     return found
 
 
-def worst_dataset(rows: pd.DataFrame, method: str, rival: str, baseline: str) -> str:
-    """A clause on the data set where ``method`` is furthest behind ``rival``, if there is one."""
-    differences = lead(rows, method, rival).differences
+def worst_dataset(rows: pd.DataFrame, method: str, competitor: str, baseline: str) -> str:
+    """Write a clause on the data set where ``method`` is furthest behind ``competitor``, if any."""
+    differences = paired_difference(rows, method, competitor).differences
     dataset = min(differences, key=lambda name: differences[name].mean())
     worst = differences[dataset]
     if worst.mean() >= 0:
         return ""
-    is_below = lead(rows, method, baseline).differences[dataset].mean() < 0
+    is_below = paired_difference(rows, method, baseline).differences[dataset].mean() < 0
     ending = f", and is below {baseline.lower()}." if is_below else "."
     return (
-        f"on {dataset}, {method} loses {(worst < 0).sum()} of {len(worst)} splits to {rival}, "
+        f"on {dataset}, {method} loses {(worst < 0).sum()} of {len(worst)} splits to {competitor}, "
         f"by {-worst.mean():.3f} in average precision{ending}"
     )
 
@@ -53,7 +53,7 @@ def worst_dataset(rows: pd.DataFrame, method: str, rival: str, baseline: str) ->
 def aic_is_guaranteed(
     picks: pd.DataFrame, took_largest: pd.Series, synthetic: pd.DataFrame
 ) -> claims.Finding:
-    """Holds if AIC's k is the same in all units, and is the planted number on all synthetic sets.
+    """Check that AIC's k is the same in all units, and the planted one on all synthetic sets.
 
     Parameters
     ----------
@@ -78,7 +78,7 @@ def aic_is_guaranteed(
 
 
 def span(values: pd.Series, pattern: str = ".2f") -> str:
-    """For example ``0.37 to 0.56``, or one number if both ends read the same."""
+    """Format a range, as in ``0.37 to 0.56``, or one number if both ends read the same."""
     low = format(values.min(), pattern)
     high = format(values.max(), pattern)
     return low if low == high else f"{low} to {high}"
@@ -89,7 +89,7 @@ def _check(key: str, evidence: str, printed: str, *, holds: bool) -> Finding:
 
 
 def describes_the_data(ours: pd.DataFrame, printed: pd.DataFrame) -> Finding:
-    """Whether every entry of Table 1 equals our count. Both are text, as data sets × facts."""
+    """Check that Table 1 equals our counts. Both are text, as data sets × facts."""
     gaps = []
     for dataset, row in printed.iterrows():
         for fact, theirs in row.items():
@@ -102,7 +102,7 @@ def describes_the_data(ours: pd.DataFrame, printed: pd.DataFrame) -> Finding:
 
 
 def is_reproduced(rows: pd.DataFrame, printed: pd.DataFrame) -> Finding:
-    """Whether every value of Tables 2 to 5 is within three standard deviations of our mean.
+    """Check that each value of Tables 2 to 5 is within three standard deviations of our mean.
 
     ``printed`` has the ranking metrics, indexed by the data sets and method names of ``rows``.
     """
@@ -114,7 +114,7 @@ def is_reproduced(rows: pd.DataFrame, printed: pd.DataFrame) -> Finding:
 
 
 def coverage_is_possible(printed: pd.DataFrame, least: pd.Series) -> Finding:
-    """Whether no printed coverage is below the ``least`` that its data set allows."""
+    """Check whether no printed coverage is below the ``least`` that its data set allows."""
     bound = printed.dataset.map(least)
     below = printed[printed.coverage < bound]
     evidence = (
@@ -125,21 +125,21 @@ def coverage_is_possible(printed: pd.DataFrame, least: pd.Series) -> Finding:
 
 
 def beats_baseline_on_image(precisions: pd.Series, baseline: float) -> Finding:
-    """Whether every average precision printed for Image is above the baseline's."""
+    """Check whether every average precision printed for Image is above the baseline's."""
     is_above = precisions > baseline
     evidence = f"{is_above.sum()} of {len(precisions)} are above the baseline's {baseline:.2f}."
     return _check("printed_beats_baseline", evidence, span(precisions), holds=is_above.all())
 
 
 def relm_factors(rows: pd.DataFrame) -> pd.DataFrame:
-    """The factor by which RELM's mean is better than ELM's, as data sets × ranking metrics."""
+    """Compute by what factor RELM's mean beats ELM's, as data sets × ranking metrics."""
     means = rows.groupby(["dataset", "method"], sort=False)[list(RANKING)].mean()
     ratio = means.xs("RELM", level="method") / means.xs("ELM", level="method")
     return ratio ** [sign(metric) for metric in RANKING]
 
 
 def factors_vary(ours: pd.DataFrame, printed: pd.DataFrame) -> Finding:
-    """Whether the printed :func:`relm_factors` of every data set differ by 0.001 or more."""
+    """Check whether the printed :func:`relm_factors` of every data set differ by 0.001 or more."""
     our_spread = ours.max(axis=1) - ours.min(axis=1)
     printed_spread = printed.max(axis=1) - printed.min(axis=1)
     uniform = printed[printed_spread < 0.001].mean(axis=1)
@@ -152,7 +152,7 @@ def factors_vary(ours: pd.DataFrame, printed: pd.DataFrame) -> Finding:
 
 
 def testing_times_agree(in_table: pd.Series, in_text: float) -> Finding:
-    """Whether one of Table 15's times for ELM on Image is within 0.1 s of the time in the text."""
+    """Check that one of Table 15's times for ELM on Image is within 0.1 s of that in the text."""
     nearest = (in_table - in_text).abs().min()
     evidence = f"Table 15 has {span(in_table, '.1f')} s."
     return _check("testing_times_agree", evidence, f"{in_text} s in the text", holds=nearest <= 0.1)
@@ -164,14 +164,14 @@ def _printed(name: str, number: int) -> pd.DataFrame:
 
 
 def printed_values(number: int, column: str = "value") -> pd.DataFrame:
-    """The values (or ranks) of one of Yin et al.'s Friedman tables, as data sets × methods."""
+    """Read the values (or ranks) of a printed Friedman table, as data sets × methods."""
     cells = _printed("rank_tables", number).dropna(subset=column)
     wide = cells.pivot(index="dataset", columns="method", values=column)
     return wide.loc[cells.dataset.unique(), cells.method.unique()].astype(float)
 
 
 def reranked(number: int, measure: str) -> Table:
-    """A printed Friedman table ranked again, with the printed rank after ours where they differ."""
+    """Rank a printed Friedman table again, with the printed rank after ours where they differ."""
     values = printed_values(number)
     theirs = printed_values(number, "rank").T
     quoted = _printed("friedman_tests", number).iloc[0]
@@ -192,7 +192,7 @@ def reranked(number: int, measure: str) -> Table:
 
 
 def retested(number: int) -> Table:
-    """A printed Holm table computed again from the Friedman table before it."""
+    """Compute a printed Holm table again, from the Friedman table before it."""
     quoted = _printed("friedman_tests", number - 1).iloc[0]
     theirs = _printed("holm_tables", number).set_index("method")
     values = printed_values(number - 1)[[quoted.control, *theirs.index]]  # ties keep this order
@@ -218,12 +218,12 @@ def retested(number: int) -> Table:
 
 
 def _last_digit(printed: str) -> float:
-    """What one unit of a number's last printed digit is worth."""
+    """Return what one unit of a number's last printed digit is worth."""
     return 10.0 ** int(Decimal(printed).as_tuple().exponent)
 
 
 def misprints(numbers: str, tables: list[Table]) -> claims.Finding:
-    """Whether tables from :func:`reranked` and :func:`retested` agree with the print."""
+    """Check whether tables from :func:`reranked` and :func:`retested` agree with the print."""
     marks = np.concatenate([t.bold.to_numpy().ravel() for t in tables if t.bold is not None])
     evidence = f"{marks.sum()} of {marks.size} derived entries differ when recomputed."
     verdict = claims.FAILS if marks.any() else claims.HOLDS
@@ -233,7 +233,7 @@ def misprints(numbers: str, tables: list[Table]) -> claims.Finding:
 
 
 def ranked_times(seconds: pd.DataFrame, caption: str) -> Table:
-    """Times by data set and method, laid out as the paper's Friedman tables are."""
+    """Return times by data set and method, laid out as the paper's Friedman tables are."""
     test = stats.friedman(seconds)
     ranks = test.rank_table.T
     cells = seconds.T.map("{:.3g} (".format) + ranks.map("{:g})".format)
@@ -245,14 +245,14 @@ def ranked_times(seconds: pd.DataFrame, caption: str) -> Table:
     )
 
 
-def diagrams(merits: Merits) -> Figure:
-    """A figure with a critical-difference diagram for each measure, two to a row."""
-    n_methods = next(iter(merits.values())).shape[1]
-    rows = (len(merits) + 1) // 2
-    columns = min(2, len(merits))
+def diagrams(score_tables: ScoreTables) -> Figure:
+    """Return a figure with a critical-difference diagram for each measure, two to a row."""
+    n_methods = next(iter(score_tables.values())).shape[1]
+    rows = (len(score_tables) + 1) // 2
+    columns = min(2, len(score_tables))
     size = 5.5 * columns, rows * (1.4 + 0.13 * n_methods)
     figure, axes = plt.subplots(rows, columns, figsize=size, squeeze=False)
-    for ax, (measure, table) in zip(axes.flat, merits.items(), strict=False):
+    for ax, (measure, table) in zip(axes.flat, score_tables.items(), strict=False):
         stats.critical_difference_diagram(table, higher_is_better=True, ax=ax)
         ax.set_title(measure, fontweight="bold")
     return figure

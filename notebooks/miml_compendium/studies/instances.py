@@ -12,7 +12,7 @@ from miml.learners.auto.pool import MIMLPool
 from miml.study import paths
 from miml.study.runs import as_matrix
 from miml.utils.bags import is_labelled, join, take
-from miml.utils.types import Array, Bags
+from miml.utils.types import Array, Bags, Labels
 from miml_compendium.verdicts import claims
 
 ALL_BAGS, LABELLED_ONLY = "all bags", "labelled bags only"
@@ -21,7 +21,7 @@ _THRESHOLDS = np.linspace(0, 1.0001, 50)  # those of Soleimani & Miller's code
 
 
 def instance_accuracy(data: Dataset, bags: Array, scores: Array, *, labels_given: bool) -> float:
-    """The share of instances, of those with a true label, whose highest score is for that label.
+    """Compute the share of instances with a true label whose highest score is for that label.
 
     ``bags`` holds positions in ``data``. ``scores`` has a row for each of their instances, or one
     row for all. With ``labels_given``, an instance chooses among its own bag's labels only.
@@ -35,13 +35,13 @@ def instance_accuracy(data: Dataset, bags: Array, scores: Array, *, labels_given
     return float(is_right[truth >= 0].mean())
 
 
-def coarse_auc(Y: Array, P: Array) -> float:
-    """The micro AUC of a ROC curve that has a point at each of 50 thresholds only."""
+def coarse_auc(Y: Labels, P: Array) -> float:
+    """Return the micro AUC of a ROC curve that has a point at each of 50 thresholds only."""
     return metrics.auc(Y, np.digitize(P, _THRESHOLDS))
 
 
 def makers_scores(data: Dataset, shares: Iterable[float]) -> Iterator[dict[str, Any]]:
-    """Micro AUCs on the makers' test part, under each of their masks, with and without the rest."""
+    """Yield micro AUCs on the makers' test part, under each mask, with and without the rest."""
     for share in shares:
         Y = data.masked(share).Y[: data.n_train]
         uses = {ALL_BAGS: np.arange(len(Y))}
@@ -55,7 +55,7 @@ def makers_scores(data: Dataset, shares: Iterable[float]) -> Iterator[dict[str, 
 
 
 def _tests(model: MIMLPool, data: Dataset) -> Iterator[tuple[str, Array, Array]]:
-    """What is tested, its true labels and its probabilities."""
+    """Return what is tested, its true labels and its probabilities."""
     train, test = data.X[: data.n_train], data.X[data.n_train :]
     yield "documents", data.Y[data.n_train :], model.predict_proba(test)
     if data.instance_labels:
@@ -67,7 +67,7 @@ def _tests(model: MIMLPool, data: Dataset) -> Iterator[tuple[str, Array, Array]]
 
 
 def are_new(bags: Bags, known: Bags) -> Array:
-    """For each instance of the sparse ``bags``, whether none in ``known`` equals it."""
+    """Mark the instances of the sparse ``bags`` that equal none in ``known``."""
 
     def contents(some: Bags) -> list[tuple[Any, ...]]:
         rows = join(some).tolil()
@@ -82,7 +82,7 @@ def _published() -> pd.Series:
 
 
 def beside_published(found: pd.DataFrame) -> pd.DataFrame:
-    """From :func:`makers_scores`, a row to a data set, level and share, and a column to an AUC."""
+    """Tabulate :func:`makers_scores` by data set, level and share, beside the published AUC."""
     ours = found[found.uses == ALL_BAGS].set_index(_CASE)
     without = found[found.uses == LABELLED_ONLY].set_index(_CASE)
     columns = {"without": without.auc, "exact": ours.auc, "coarse": ours.coarse}
@@ -91,7 +91,7 @@ def beside_published(found: pd.DataFrame) -> pd.DataFrame:
 
 
 def above_published(key: str, table: pd.DataFrame) -> claims.Finding:
-    """HOLDS if :func:`beside_published` has a higher ``coarse`` AUC for every published one."""
+    """Check that :func:`beside_published` has a higher ``coarse`` AUC for every published one."""
     leads = (table.coarse - table.published).dropna()
     dataset, level, share = leads.idxmin()
     evidence = (

@@ -17,7 +17,7 @@ from miml.study.tables import Table, interval_text
 from miml_compendium.verdicts import claims
 
 _CLOSE_ENOUGH = 0.005  # behind the best member
-_MOST_TIME = 2  # times the slowest member's
+_MAX_TIME = 2  # times the slowest member's
 _QUICKER = 5  # times as fast as AutoMIML
 
 
@@ -30,12 +30,12 @@ class NotRun(NamedTuple):
 
 
 def is_run(method: str, dataset: str, not_run: Sequence[NotRun]) -> bool:
-    """Whether no entry of ``not_run`` covers the pair."""
+    """Check whether no entry of ``not_run`` covers the pair."""
     return not any(method in each.methods and dataset in each.datasets for each in not_run)
 
 
 def marking(table: Table, not_run: Sequence[NotRun]) -> Table:
-    """A table of methods by data sets, in which runs that were left out are shown with reasons."""
+    """Mark the runs that were left out of a table of methods by data sets, with the reasons."""
     cells = table.cells.copy()
     notes = [table.note]
     for methods, datasets, reason in not_run:
@@ -48,13 +48,13 @@ def marking(table: Table, not_run: Sequence[NotRun]) -> Table:
 
 
 def with_scores(rows: pd.DataFrame) -> pd.DataFrame:
-    """``rows`` with the columns ``accuracy`` and ``score``."""
+    """Return ``rows`` with the columns ``accuracy`` and ``score``."""
     accuracy = 1 - rows.hamming_loss
     return rows.assign(accuracy=accuracy, score=rows.average_precision.fillna(accuracy))
 
 
 def advice(rows: pd.DataFrame, seconds: pd.Series, kinds: Mapping[str, Sequence[str]]) -> Table:
-    """For each kind of data: AutoMIML, the best other learner, and the best that is much quicker.
+    """Tabulate, by kind of data, AutoMIML, the best other learner, and the best quick one.
 
     ``seconds`` is indexed by data set and method. A learner counts if it ran on all sets of a kind.
     """
@@ -84,7 +84,7 @@ def advice(rows: pd.DataFrame, seconds: pd.Series, kinds: Mapping[str, Sequence[
 
 
 def beside_members(rows: pd.DataFrame) -> pd.DataFrame:
-    """By data set, AutoMIML against the member that did best on the test examples.
+    """Compare AutoMIML, by data set, with the member that did best on the test examples.
 
     The columns are its ``score``, the ``best`` member and its ``best_score``, the ``lead`` with its
     ``low`` and ``high`` bounds, the mean ``weights``, and its ``time`` over its slowest member's.
@@ -117,7 +117,7 @@ def _beside_members(runs: pd.DataFrame) -> pd.Series:
 
 
 def members_table(found: pd.DataFrame) -> Table:
-    """The result of :func:`beside_members`, for readers."""
+    """Return the result of :func:`beside_members`, for readers."""
     cells = {
         "AutoMIML": found.score.map("{:.3f}".format),
         "Best member": found.best,
@@ -131,7 +131,7 @@ def members_table(found: pd.DataFrame) -> Table:
 
 
 def matches_members(key: str, found: pd.DataFrame) -> claims.Finding:
-    """FAILS if AutoMIML is over 0.005 behind its best member on some set, and beyond noise there.
+    """Check that AutoMIML is nowhere over 0.005 behind its best member, beyond noise.
 
     A set with one split has no interval, and so no excuse.
     """
@@ -149,24 +149,24 @@ def matches_members(key: str, found: pd.DataFrame) -> claims.Finding:
 
 
 def costs_little_more(key: str, found: pd.DataFrame) -> claims.Finding:
-    """FAILS if AutoMIML takes over twice the time of its slowest member on some set."""
+    """Check that AutoMIML nowhere takes over twice the time of its slowest member."""
     evidence = (
         f"It takes at most {found.time.max():.2f} times as long, on {found.time.idxmax()}, and "
         f"{found.time.median():.2f} times on the median set."
     )
-    verdict = claims.FAILS if found.time.max() > _MOST_TIME else claims.HOLDS
+    verdict = claims.FAILS if found.time.max() > _MAX_TIME else claims.HOLDS
     return claims.finding(key, evidence, verdict)
 
 
 def best_published(published: pd.DataFrame) -> pd.DataFrame:
-    """The row with the best ``value`` for each ``dataset`` and ``metric``."""
-    merit = published.value * published.metric.map(sign)
-    best = merit.groupby([published.dataset, published.metric], sort=False).idxmax()
+    """Return the row with the best ``value`` for each ``dataset`` and ``metric``."""
+    signed = published.value * published.metric.map(sign)
+    best = signed.groupby([published.dataset, published.metric], sort=False).idxmax()
     return published.loc[best]
 
 
 def published_as_rows(published: pd.DataFrame, splits: pd.DataFrame, name: str) -> pd.DataFrame:
-    """The best published values, as a method called ``name`` that scores them in all ``splits``."""
+    """Repeat the best published values in all ``splits``, as the rows of a method ``name``."""
     values = best_published(published).pivot(index="dataset", columns="metric", values="value")
     keys = splits[["dataset", "split", "test_size"]].drop_duplicates()
     return keys.join(values, on="dataset", how="inner").assign(method=name)

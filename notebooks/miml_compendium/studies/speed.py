@@ -14,7 +14,7 @@ from miml_compendium.verdicts import claims
 
 
 def timed(work: Callable[[], Any], repeats: int = 5, patience: float = 3.0) -> tuple[Any, float]:
-    """The result of ``work``, and the median of its seconds over up to ``repeats`` calls.
+    """Return the result of ``work``, and its median seconds over up to ``repeats`` calls.
 
     A first call compiles and warms caches, and is not counted. Repeating stops after ``patience``
     seconds; a first call that outlasts them is the one measurement.
@@ -28,13 +28,13 @@ def timed(work: Callable[[], Any], repeats: int = 5, patience: float = 3.0) -> t
 
 
 def in_new_process(work: Callable[[], dict[str, Any]]) -> dict[str, Any]:
-    """As :func:`with_peak`, in a Python process that has done nothing else."""
+    """Do as :func:`with_peak`, in a Python process that has done nothing else."""
     with ProcessPoolExecutor(1) as pool:
         return pool.submit(with_peak, work).result()
 
 
 def with_peak(work: Callable[[], dict[str, Any]]) -> dict[str, Any]:
-    """What ``work`` returns, and as ``peak_gb`` the peak resident memory, sampled every 10 ms."""
+    """Add to the result of ``work`` its peak resident memory, ``peak_gb``, sampled every 10 ms."""
     process = psutil.Process()
     done = Event()
     sizes = [process.memory_info().rss]
@@ -51,7 +51,7 @@ def with_peak(work: Callable[[], dict[str, Any]]) -> dict[str, Any]:
 
 
 def faster_than_peers(key: str, races: pd.DataFrame) -> claims.Finding:
-    """FAILS if a peer won any race, otherwise HOLDS.
+    """Check that no peer won any race.
 
     ``races`` has the columns ``work`` and ``ratio``, which is the peer's time over ours.
     """
@@ -65,7 +65,7 @@ def faster_than_peers(key: str, races: pd.DataFrame) -> claims.Finding:
 
 
 def tenfold_growth(runs: pd.DataFrame) -> pd.DataFrame:
-    """By ``method`` and size ``n``, the factor in ``seconds`` that ten times the data costs.
+    """Tabulate, by ``method`` and size ``n``, the factor in time that ten times the data costs.
 
     A size has a column only if ten times that size was run too.
     """
@@ -76,7 +76,7 @@ def tenfold_growth(runs: pd.DataFrame) -> pd.DataFrame:
 def within_budget(
     key: str, runs: pd.DataFrame, growth: pd.DataFrame, *, seconds: float, peak_gb: float
 ) -> claims.Finding:
-    """FAILS if any of ``runs`` exceeds ``seconds`` or ``peak_gb``, otherwise HOLDS.
+    """Check that none of ``runs`` exceeds ``seconds`` or ``peak_gb``.
 
     ``growth``, from :func:`tenfold_growth`, is only quoted in the evidence.
     """
@@ -92,21 +92,21 @@ def within_budget(
 
 
 def linear_in_instances(key: str, runs: pd.DataFrame) -> claims.Finding:
-    """HOLDS if ten times the instances never costs over 13 times the time."""
+    """Check that ten times the instances never costs over 13 times the time."""
     growth = tenfold_growth(runs).stack()
     evidence = f"It costs from {growth.min():.1f} to {growth.max():.1f} times the time."
     return claims.finding(key, evidence, claims.HOLDS if growth.max() <= 13 else claims.FAILS)
 
 
 def slides_in_budget(key: str, run: pd.Series) -> claims.Finding:
-    """HOLDS if ``run`` reached an AUC of 0.98 in 60 s, with 1 GB beyond the data."""
+    """Check that ``run`` reached an AUC of 0.98 in 60 s, with 1 GB beyond the data."""
     evidence = f"AUC {run.auc:.3f} in {run.seconds:.0f} s, with {run.beyond_gb:.2f} GB."
     is_met = run.auc >= 0.98 and run.seconds <= 60 and run.beyond_gb <= 1
     return claims.finding(key, evidence, claims.HOLDS if is_met else claims.FAILS)
 
 
 def beats_attention(key: str, runs: pd.DataFrame) -> claims.Finding:
-    """HOLDS if the first of ``runs`` is faster and has a higher AUC than the peer's chosen setting.
+    """Check that the first of ``runs`` beats the peer's chosen setting in time and in AUC.
 
     The others are the peer's settings, of which that with the least held-out ``loss`` is chosen.
     """
@@ -122,7 +122,7 @@ def beats_attention(key: str, runs: pd.DataFrame) -> claims.Finding:
 
 
 def on_large_rows(key: str, runs: pd.DataFrame) -> claims.Finding:
-    """HOLDS if the ``runs``, indexed by benchmark, reach their precision in their time and 3 GB."""
+    """Check that the ``runs``, by benchmark, reach their precision in their time and 3 GB."""
     goals = pd.DataFrame({"precision": [0.61, 0.405], "seconds": [60, 90]}, ["bibtex", "delicious"])
     runs = runs.loc[goals.index]
     is_met = (runs.precision >= goals.precision) & (runs.seconds <= goals.seconds)

@@ -7,15 +7,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from miml.study.differences import Lead, lead
+from miml.study.differences import PairedDifference, paired_difference
 
 
-def _by_share(rows: pd.DataFrame, better: str, worse: str, metric: str) -> dict[float, Lead]:
-    return {share: lead(own, better, worse, metric) for share, own in rows.groupby("share")}
+def _by_share(
+    rows: pd.DataFrame, better: str, worse: str, metric: str
+) -> dict[float, PairedDifference]:
+    return {
+        share: paired_difference(own, better, worse, metric) for share, own in rows.groupby("share")
+    }
 
 
-def growth(rows: pd.DataFrame, better: str, worse: str, metric: str) -> Lead:
-    """How much the lead's least-squares line rises from the least share to the largest."""
+def growth(rows: pd.DataFrame, better: str, worse: str, metric: str) -> PairedDifference:
+    """Measure how much the gain's least-squares line rises from the least share to the largest."""
     by_share = _by_share(rows, better, worse, metric)
     shares = list(by_share)
     first = by_share[shares[0]]
@@ -27,19 +31,19 @@ def growth(rows: pd.DataFrame, better: str, worse: str, metric: str) -> Lead:
 
 
 def intervals_by_share(rows: pd.DataFrame, better: str, worse: str) -> pd.DataFrame:
-    """By share, the ``mean``, ``low`` and ``high`` of one data set's lead in average precision."""
+    """Tabulate one data set's gain in average precision by share: ``mean``, ``low``, ``high``."""
     by_share = _by_share(rows, better, worse, "average_precision")
     (dataset,) = rows.dataset.unique()
     return pd.DataFrame([each.intervals()[dataset] for each in by_share.values()], list(by_share))
 
 
 def chosen_settings(runs: pd.DataFrame) -> pd.DataFrame:
-    """The setting that the search of each run chose, with a column to a parameter."""
+    """Return the setting that the search of each run chose, with a column to a parameter."""
     return pd.DataFrame([json.loads(fitted)["best_params"] for fitted in runs.fitted])
 
 
 def choices_by_value(runs: pd.DataFrame, grid: Mapping[str, Sequence[Any]]) -> dict[str, list[int]]:
-    """For each parameter, how many runs chose each of its values, in the order of ``grid``."""
+    """Count the runs that chose each value of each parameter, in the order of ``grid``."""
     chosen = chosen_settings(runs)
     return {
         parameter: [int((chosen[parameter] == value).sum()) for value in values]
@@ -48,7 +52,7 @@ def choices_by_value(runs: pd.DataFrame, grid: Mapping[str, Sequence[Any]]) -> d
 
 
 def usual_setting(runs: pd.DataFrame, grid: Mapping[str, Sequence[Any]]) -> dict[str, Any]:
-    """Each parameter's most often chosen value; a 0, which switches a part off, is passed over."""
+    """Find each parameter's commonest choice. A 0, which switches a part off, is passed over."""
     setting = {}
     for parameter, counts in choices_by_value(runs, grid).items():
         count_of = dict(zip(grid[parameter], counts, strict=True))

@@ -18,7 +18,7 @@ from miml import metrics
 from miml.datasets.registry import load
 from miml.io.dataset import Dataset
 from miml.io.options import OPTIONS, takes_names
-from miml.io.sheet import Names, listing
+from miml.io.sheet import Names, quoted_list
 from miml.learners.auto.auto_miml import AutoMIML, Member
 from miml.practice import intervals
 from miml.practice.estimate import (
@@ -27,8 +27,8 @@ from miml.practice.estimate import (
 )
 from miml.practice.evaluation import Evaluation, Outcome
 from miml.practice.model import Model
-from miml.utils.bags import is_labelled, sizes_of, take
-from miml.utils.types import Array
+from miml.utils.bags import is_bags, is_labelled, sizes_of, take
+from miml.utils.types import Array, Labels
 from miml.utils.validation import check_choice
 
 _DIGITS = np.array(["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine"])
@@ -41,13 +41,13 @@ _MAX_NAME_LENGTH = 30
 _MAX_BINS = 40
 
 
-_MOST_LABELS_DRAWN = 30
-_FEWEST_TO_RANK = 5  # positives of a label
+_MAX_LABELS_DRAWN = 30
+_MIN_TO_RANK = 5  # positives of a label
 _PROBABILITY_EDGES = (0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98)
 
 
 def example_tables() -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Bags of handwritten digits as a spreadsheet would hold them: the images, and the labels.
+    """Make bags of handwritten digits as a spreadsheet would hold them: images, and labels.
 
     The label table lacks the last 40 of the 120 bags, so they are unlabelled.
     """
@@ -62,7 +62,7 @@ def example_tables() -> tuple[pd.DataFrame, pd.DataFrame]:
 
 
 def as_flag(name: str, parameter: bool | str) -> bool:
-    """A parameter that is True or False, perhaps as the text of a command."""
+    """Return a parameter that is True or False, perhaps as the text of a command."""
     check_choice(name, str(parameter).lower(), ("true", "false"))
     return str(parameter).lower() == "true"
 
@@ -75,26 +75,26 @@ def reading_options(parameters: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def column_names(parameter: Names) -> Names:
-    """The names in a parameter: a string is split at its commas, and a list or None is kept."""
+    """Split a string of names at its commas. A list or None is kept."""
     return parameter.split(",") if isinstance(parameter, str) else parameter
 
 
 def short(name: str) -> str:
-    """A name that fits beside an axis."""
+    """Return a name that fits beside an axis."""
     if len(name) <= _MAX_NAME_LENGTH:
         return name
     return name[: _MAX_NAME_LENGTH - 1] + "…"
 
 
 def label_counts(data: Dataset) -> pd.DataFrame:
-    """How many examples have each label, lack it, and leave it unknown."""
+    """Return how many examples have each label, lack it, and leave it unknown."""
     masks = {"present": data.Y == 1, "absent": data.Y == 0, "unknown": np.isnan(data.Y)}
     return pd.DataFrame({name: mask.sum(axis=0) for name, mask in masks.items()}, data.label_names)
 
 
 def facts(found: Dataset, kept: Dataset, n_folds: int) -> pd.DataFrame:
-    """Counts that show whether the files were read as meant. ``kept`` lacks the rarest labels."""
-    has_bags = isinstance(kept.X, list)
+    """Count what shows whether the files were read as meant. ``kept`` lacks rare labels."""
+    has_bags = is_bags(kept.X)
     unit = "Bags" if has_bags else "Rows"
     parts = kept.X if has_bags else [kept.X]
     n_missing = sum(np.isnan(part.data if sparse.issparse(part) else part).sum() for part in parts)
@@ -111,12 +111,12 @@ def facts(found: Dataset, kept: Dataset, n_folds: int) -> pd.DataFrame:
     if kept.groups:
         lines.append(("Groups", len(set(kept.groups) - {""}), ""))
     lines += [
-        ("Features", len(kept.feature_names), listing(kept.feature_names)),
-        ("Nominal features", len(nominal), listing(nominal)),
+        ("Features", len(kept.feature_names), quoted_list(kept.feature_names)),
+        ("Nominal features", len(nominal), quoted_list(nominal)),
         ("Missing values", n_missing, ""),
-        ("Labels", len(kept.label_names), listing(kept.label_names)),
-        (f"Rare labels (under {n_folds} examples)", len(rare), listing(rare)),
-        ("Labels left out as too rare", len(left_out), listing(left_out)),
+        ("Labels", len(kept.label_names), quoted_list(kept.label_names)),
+        (f"Rare labels (under {n_folds} examples)", len(rare), quoted_list(rare)),
+        ("Labels left out as too rare", len(left_out), quoted_list(left_out)),
         (f"Unlabelled {unit.lower()}", (~labelled).sum(), ""),
         ("Unknown labels in the others", np.isnan(Y).sum(), ""),
         (f"{unit} known to have no label", (Y == 0).all(axis=1).sum(), ""),
@@ -130,7 +130,7 @@ def draw(data: Dataset) -> Figure:
     layout: Any = [["sizes", "counts", "pairs"], ["labels", "counts", "pairs"]]
     figure, axes = plt.subplot_mosaic(layout, figsize=(11, 4.6), width_ratios=[1, 1, 1.5])
     present = data.Y[is_labelled(data.Y)] == 1
-    sizes = sizes_of(data.X).tolist() if isinstance(data.X, list) else [1] * len(data.Y)
+    sizes = sizes_of(data.X).tolist() if is_bags(data.X) else [1] * len(data.Y)
     _histogram(axes["sizes"], np.array(sizes), "instances in an example")
     _histogram(axes["labels"], present.sum(axis=1), "labels of an example")
 
@@ -170,15 +170,15 @@ def _draw_pairs(ax: Axes, present: Array, names: list[str]) -> AxesImage:
 
 
 def reasons(model: Model, data: Dataset) -> pd.DataFrame:
-    """A row for each label that AutoMIML or KernelELMCV predicts, with the evidence for it."""
+    """Tabulate each label that AutoMIML or KernelELMCV predicts, with the evidence for it."""
     X = model.prepare(data)
     learner = model.learner
-    probabilities, called = model.scores_and_calls(data)
+    probabilities, predicted = model.scores_and_calls(data)
     kernels = (
         next(iter(learner.members_.values())) if isinstance(learner, AutoMIML) else Member(learner)
     )
     similar = kernels.learner.most_similar(kernels.view(X))[0]
-    examples, labels = np.nonzero(called)
+    examples, labels = np.nonzero(predicted)
     columns = {
         "Example": [data.ids[i] for i in examples],
         "Label": [model.label_names[j] for j in labels],
@@ -194,7 +194,7 @@ def reasons(model: Model, data: Dataset) -> pd.DataFrame:
 
 
 def by_label(data: Dataset, found: Evaluation) -> pd.DataFrame:
-    """Each label's counts, and its scores with their bounds; the commonest first."""
+    """Return each label's counts, and its scores with their bounds; the commonest first."""
     wide = found.by_label[["value", "low", "high"]].unstack()
     columns = {
         f"{metric.lower()}_{part}".removesuffix("_value"): wide[part, metric]
@@ -206,8 +206,8 @@ def by_label(data: Dataset, found: Evaluation) -> pd.DataFrame:
 
 
 def best_and_worst(table: pd.DataFrame, count: int = 5) -> pd.DataFrame:
-    """The labels of :func:`by_label` whose AUPR gains most and least on guessing, best first."""
-    judged = table[(table.present >= _FEWEST_TO_RANK) & (table.absent > 0)]
+    """Pick the labels of :func:`by_label` whose AUPR gains most and least on guessing."""
+    judged = table[(table.present >= _MIN_TO_RANK) & (table.absent > 0)]
     chance = judged.present / (judged.present + judged.absent)
     gain = ((judged.aupr - chance) / (1 - chance)).round(6)
     ranked = judged.assign(chance=chance).loc[
@@ -224,8 +224,8 @@ def best_and_worst(table: pd.DataFrame, count: int = 5) -> pd.DataFrame:
 
 
 def draw_labels(table: pd.DataFrame) -> Figure:
-    """The commonest labels of :func:`by_label`, each beside what guessing would score."""
-    shown = table.head(_MOST_LABELS_DRAWN)
+    """Draw the commonest labels of :func:`by_label`, each beside what guessing would score."""
+    shown = table.head(_MAX_LABELS_DRAWN)
     figure, ax = plt.subplots(figsize=(8, 1.4 + 0.22 * len(shown)))
     places = range(len(shown))
     chance = shown.present / (shown.present + shown.absent)
@@ -242,7 +242,7 @@ def draw_labels(table: pd.DataFrame) -> Figure:
 
 
 def draw_calibration(outcome: Outcome) -> Figure:
-    """How often a label is present, against the probability that it was given."""
+    """Draw a reliability diagram: how often a label is present, by its predicted probability."""
     bins = np.where(np.isnan(outcome.Y), -1, np.digitize(outcome.scores, _PROBABILITY_EDGES))
 
     def sums(values: Array | float) -> Array:
@@ -262,8 +262,8 @@ def draw_calibration(outcome: Outcome) -> Figure:
 
 
 def mistakes(data: Dataset, outcome: Outcome, count: int = 10) -> pd.DataFrame:
-    """The wrong calls of which the model was surest. ``outcome`` is for all of ``data``."""
-    examples, labels = np.nonzero(outcome.called == 1 - outcome.Y)
+    """List the most confident wrong predictions. ``outcome`` is for all of ``data``."""
+    examples, labels = np.nonzero(outcome.predicted == 1 - outcome.Y)
     truth, scores = outcome.Y[examples, labels], outcome.scores[examples, labels]
     worst = np.argsort(-abs(truth - scores).round(6), kind="stable")[:count]
     columns = {
@@ -299,24 +299,24 @@ def cross_validate(
     predicted = {name: np.zeros(data.Y.shape) for name in learners}
     results = _run_all(jobs, data, folds, n_jobs, progress)
     for (name, number), fold in zip(runs, results, strict=True):
-        values = fold_metrics(data.Y[fold.rows], fold.decisions, fold.called)
+        values = fold_metrics(data.Y[fold.rows], fold.decisions, fold.predicted)
         rows.append({"method": name, "split": number, **values, "warnings": fold.warned})
         scores[name][fold.rows] = fold.decisions
-        predicted[name][fold.rows] = fold.called
+        predicted[name][fold.rows] = fold.predicted
     return Validation(pd.DataFrame(rows), scores, predicted)
 
 
-def fold_metrics(Y: Array, scores: Array, called: Array) -> dict[str, float]:
-    """The papers' metrics and those of protein-function prediction; NaN for those undefined."""
+def fold_metrics(Y: Labels, scores: Array, predicted: Array) -> dict[str, float]:
+    """Compute the papers' metrics and those of protein-function prediction; NaN if undefined."""
     with warnings.catch_warnings(action="ignore", category=UndefinedMetricWarning):
         return {
-            name: metric.of(Y, scores, called)
+            name: metric.of(Y, scores, predicted)
             for name, metric in (metrics.STUDIED | metrics.PROTEIN).items()
         }
 
 
 def by_fold(method: str, outcome: Outcome, folds: Array) -> pd.DataFrame:
-    """Rows like those of :func:`cross_validate`. ``folds`` has the fold of each example."""
+    """Return rows like those of :func:`cross_validate`. ``folds`` has the fold of each example."""
     rows = [
         {
             "method": method,

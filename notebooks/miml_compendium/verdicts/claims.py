@@ -46,7 +46,7 @@ class Statement(NamedTuple):
 
 
 def statements() -> dict[str, Statement]:
-    """Every claim that has a key, in the order of the file."""
+    """Return every claim that has a key, in the order of the file."""
     entries = _parsed((paths.NOTEBOOKS / "claims.toml").read_text(encoding="utf-8"))
     return {key: Statement(**entry) for key, entry in entries.items()}
 
@@ -55,13 +55,13 @@ _parsed = cache(tomllib.loads)
 
 
 def anchor_of(file: str) -> str:
-    """Where on its page a table or figure is: ``tables/x.csv`` is at ``table-x``."""
+    """Name the anchor of a table or figure: ``tables/x.csv`` is at ``table-x``."""
     path = PurePosixPath(file)
     return f"{path.parent.name.removesuffix('s')}-{path.stem}"
 
 
 def statement(key: str) -> Statement:
-    """The claim with this key."""
+    """Return the claim with this key."""
     stated = statements()
     check_choice("The key of a claim in notebooks/claims.toml", key, stated)
     return stated[key]
@@ -97,23 +97,23 @@ class Finding(NamedTuple):
     readings: tuple[Reading, ...] = ()
 
     def untested(self) -> "Finding":
-        """The same claim when the benchmark data was not there."""
+        """Return the same claim when the benchmark data was not there."""
         evidence = "No benchmark data was available."
         return Finding(self.claim, evidence, UNTESTED, self.printed, self.topic, key=self.key)
 
     def adding(self, sentence: str) -> "Finding":
-        """This finding, with one more sentence of evidence."""
+        """Return this finding, with one more sentence of evidence."""
         return self._replace(evidence=f"{self.evidence} {sentence}".strip())
 
 
 def finding(key: str, evidence: str, verdict: str, **fields: Any) -> Finding:
-    """A finding on the claim with this key. ``fields`` are its optional ones."""
+    """Return a finding on the claim with this key. ``fields`` are its optional ones."""
     stated = statement(key)
     return Finding(stated.claim, evidence, verdict, stated.printed, stated.topic, key=key, **fields)
 
 
 def verdict(confirmed: Any, refuted: Any) -> str:
-    """FAILS if refuted, otherwise HOLDS if confirmed, otherwise INCONCLUSIVE."""
+    """Return FAILS if refuted, otherwise HOLDS if confirmed, otherwise INCONCLUSIVE."""
     if refuted:
         return FAILS
     return HOLDS if confirmed else INCONCLUSIVE

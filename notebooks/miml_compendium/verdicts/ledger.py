@@ -51,14 +51,14 @@ _BETWEEN_READINGS = 0.3  # in rows
 
 
 def as_frame(findings: Sequence[Finding]) -> pd.DataFrame:
-    """A row to a finding, with a column for its verdict under each alternative choice."""
+    """Return a row to a finding, with a column for its verdict under each alternative choice."""
     unjudged = dict.fromkeys(ALTERNATIVES, "")
     rows = [found._asdict() | unjudged | dict(found.otherwise) for found in findings]
     return pd.DataFrame(rows, columns=_COLUMNS)
 
 
 def effects(findings: Sequence[Finding]) -> pd.DataFrame:
-    """The pooled effects on average precision, with a row to a reading of a claim."""
+    """Return the pooled effects on average precision, with a row to a reading of a claim."""
     rows = [
         (found.key, reading.name, reading.verdict, *reading.precision)
         for found in findings
@@ -69,12 +69,12 @@ def effects(findings: Sequence[Finding]) -> pd.DataFrame:
 
 
 def gathered(folder: Path) -> pd.DataFrame:
-    """All notebooks' findings in ``folder``, each with its ``notebook`` and ``section``."""
+    """Return all notebooks' findings in ``folder``, each with its ``notebook`` and ``section``."""
     return _gathered(folder, "findings", _COLUMNS, dtype=str).fillna("")
 
 
 def gathered_effects(folder: Path) -> pd.DataFrame:
-    """As :func:`gathered`, for the :func:`effects`."""
+    """Do as :func:`gathered`, for the :func:`effects`."""
     return _gathered(folder, "effects", _EFFECT_COLUMNS, dtype=None)
 
 
@@ -92,7 +92,7 @@ def _gathered(folder: Path, summary: str, columns: list[str], dtype: type | None
 def _table(
     headings: Iterable[str], rows: Iterable[Iterable[str]], kind: str = "", keys: Iterable[str] = ()
 ) -> str:
-    """``rows`` hold HTML. A link can lead to one that has a claim's key."""
+    """Write a table whose ``rows`` hold HTML. A link can lead to one that has a claim's key."""
     head = "".join(f"<th>{heading}</th>" for heading in headings)
     lines = [f"<table class='{kind}'><thead><tr>{head}</tr></thead><tbody>"]
     for row, key in zip_longest(rows, keys):
@@ -117,7 +117,7 @@ def _link(row: Any) -> str:
 
 
 def findings_table(findings: pd.DataFrame) -> str:
-    """One row to a finding, with a link to its evidence; in the ``notebook``, if that is given."""
+    """Tabulate the findings, each with a link to its evidence; in its ``notebook``, if given."""
     stated = claims.statements()
     rows = []
     for row in findings.itertuples():
@@ -135,7 +135,7 @@ def findings_table(findings: pd.DataFrame) -> str:
 
 
 def summaries(findings: pd.DataFrame) -> pd.Series:
-    """For each finding, the words that claims.toml has for it; empty if they do not fit.
+    """Look up each finding's words in claims.toml; empty if they do not fit.
 
     They fit if they were written for its verdict, and every number in them is in its row.
     """
@@ -156,13 +156,13 @@ def _numbers(text: str) -> set[str]:
 
 
 def conclusion(findings: pd.DataFrame) -> str:
-    """A notebook's findings in a paragraph, and then in a table."""
+    """Return a notebook's findings in a paragraph, and then in a table."""
     paragraph = escape(" ".join(filter(None, summaries(findings))))
     return f"<p>{paragraph}</p>\n{findings_table(findings)}"
 
 
 def evidence_table(findings: Sequence[claims.Finding]) -> str:
-    """Each reading's verdict, its effect in every metric, and its counts of cases."""
+    """Return each reading's verdict, its effect in every metric, and its counts of cases."""
     rows = [
         [
             escape(found.claim if number == 0 else ""),
@@ -179,7 +179,7 @@ def evidence_table(findings: Sequence[claims.Finding]) -> str:
 
 
 def headlines(findings: pd.DataFrame) -> str:
-    """A few findings for each paper, and for our own learner, in the order of claims.toml."""
+    """List a few findings for each paper and for our learner, in the order of claims.toml."""
     keys = [key for key, stated in claims.statements().items() if stated.headline]
     findings = findings.assign(summary=summaries(findings))
     chosen = findings[findings.key.isin(keys)].sort_values("key", key=lambda k: k.map(keys.index))
@@ -194,7 +194,7 @@ def headlines(findings: pd.DataFrame) -> str:
 
 
 def ledger(findings: pd.DataFrame) -> str:
-    """All findings in sections, each opening with a count of its verdicts."""
+    """Return all findings in sections, each opening with a count of its verdicts."""
     sections = {}
     for paper in PAPERS:
         title = f"{SUBJECTS.get(paper, paper)}: the paper's claims"
@@ -213,7 +213,7 @@ def ledger(findings: pd.DataFrame) -> str:
 
 
 def sensitivity_table(findings: pd.DataFrame) -> str:
-    """The verdicts that another margin, prior or level of confidence would change."""
+    """Return the verdicts that another margin, prior or level of confidence would change."""
     judged = findings[~findings.kind.isin(["", claims.CHECK])]
     rows = []
     for _, row in judged.iterrows():
@@ -230,7 +230,7 @@ def sensitivity_table(findings: pd.DataFrame) -> str:
 
 
 def contents_table(contents: pd.DataFrame) -> str:
-    """The papers' numbered tables and figures, each with its notebook and output files."""
+    """Return the papers' numbered tables and figures, each with its notebook and output files."""
     rows = [
         [paper, item, f'<a href="{notebook}.ipynb">{notebook}</a>', ", ".join(files.split())]
         for paper, item, notebook, files in contents.map(escape).itertuples(index=False)
@@ -239,7 +239,7 @@ def contents_table(contents: pd.DataFrame) -> str:
 
 
 def forest_plot(effects: pd.DataFrame) -> Figure:
-    """A row for each claim that has a ``label`` in claims.toml, and a line for each reading."""
+    """Draw a row for each claim with a ``label`` in claims.toml, and a line for each reading."""
     labels = {key: stated.label for key, stated in claims.statements().items() if stated.label}
     effects = effects[effects.key.isin(labels)]
     sections = effects.groupby(effects.section.replace(SUBJECTS), sort=False)

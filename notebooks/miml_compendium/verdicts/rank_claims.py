@@ -12,7 +12,7 @@ import pandas as pd
 from scipy import special
 from scipy.stats import rankdata
 
-from miml.study.differences import Lead, merits, shares_tested
+from miml.study.differences import PairedDifference, shares_tested, signed_scores
 from miml.utils.types import Array
 
 Condition = Callable[[pd.DataFrame, int], Array]
@@ -21,20 +21,22 @@ _DRAWS = 4000
 _ALPHA = 0.05  # of the papers' tests
 
 
-def standings(rows: pd.DataFrame, methods: Sequence[str], metric: str) -> Lead:
-    """A lead with a column for each of ``methods``: its merit in each split."""
-    groups = merits(rows, metric)[list(methods)].groupby("dataset", sort=False)
-    return Lead(metric, {name: own.to_numpy() for name, own in groups}, shares_tested(rows, metric))
+def standings(rows: pd.DataFrame, methods: Sequence[str], metric: str) -> PairedDifference:
+    """Collect each method's signed score in each split, with a column for each of ``methods``."""
+    groups = signed_scores(rows, metric)[list(methods)].groupby("dataset", sort=False)
+    return PairedDifference(
+        metric, {name: own.to_numpy() for name, own in groups}, shares_tested(rows, metric)
+    )
 
 
-def is_observed(standing: Lead, methods: Sequence[str], condition: Condition) -> bool:
-    """Whether ``condition`` is true of the means as they were measured."""
+def is_observed(standing: PairedDifference, methods: Sequence[str], condition: Condition) -> bool:
+    """Check whether ``condition`` is true of the means as they were measured."""
     means = [values.mean(axis=0, keepdims=True) for values in standing.differences.values()]
     return bool(_test(means, methods, condition)[0])
 
 
-def chance(standing: Lead, methods: Sequence[str], condition: Condition) -> float:
-    """The probability that ``condition`` is true of the true means; ½ with only one split."""
+def chance(standing: PairedDifference, methods: Sequence[str], condition: Condition) -> float:
+    """Estimate the probability that the true means meet ``condition``; ½ with one split."""
     if any(len(values) < 2 for values in standing.differences.values()):
         return 0.5
     rng = np.random.RandomState(0)
@@ -46,7 +48,7 @@ def chance(standing: Lead, methods: Sequence[str], condition: Condition) -> floa
 
 
 def _true_means(values: Array, test_size: float, rng: np.random.RandomState) -> Array:
-    """Draws of all methods' means at once. Any two differ as in the correlated t-test."""
+    """Draw all methods' true means at once. Any two differ as in the correlated t-test."""
     n = len(values)
     mean = values.mean(axis=0)
     normal = rng.standard_normal((_DRAWS, n)) @ (values - mean)
@@ -60,7 +62,7 @@ def _test(means: list[Array], methods: Sequence[str], condition: Condition) -> A
 
 
 def differ(ranks: pd.DataFrame, n: int) -> Array:
-    """Friedman's test, with Iman and Davenport's F, finds that the methods differ."""
+    """Test, by Friedman's test with Iman and Davenport's F, whether the methods differ."""
     k = ranks.shape[1]
     chi2 = 12 * n / (k * (k + 1)) * ((ranks.to_numpy() - (k + 1) / 2) ** 2).sum(axis=1)
     critical_f = special.fdtri(k - 1, (k - 1) * (n - 1), 1 - _ALPHA)
@@ -68,7 +70,7 @@ def differ(ranks: pd.DataFrame, n: int) -> Array:
 
 
 def are_level(ranks: pd.DataFrame, n: int) -> Array:
-    """Friedman's test finds no difference."""
+    """Test whether Friedman's test finds no difference."""
     return ~differ(ranks, n)
 
 
@@ -77,22 +79,22 @@ def is_first(method: str) -> Condition:
     return lambda ranks, _: (ranks[method] <= ranks.min(axis=1)).to_numpy()
 
 
-def is_ahead(control: str, rivals: Sequence[str], needed: int) -> Condition:
-    """Friedman's and then Holm's test find ``control`` better than ``needed`` of ``rivals``."""
+def is_ahead(control: str, baselines: Sequence[str], needed: int) -> Condition:
+    """Test whether Friedman and Holm find ``control`` ahead of ``needed`` of ``baselines``."""
 
     def condition(ranks: pd.DataFrame, n: int) -> Array:
         k = ranks.shape[1]
         others = ranks.drop(columns=control)
         z = others.sub(ranks[control], axis=0).to_numpy() / np.sqrt(k * (k + 1) / (6 * n))
         is_beaten = _holm_rejects(2 * special.ndtr(-np.abs(z))) & (z > 0)
-        n_beaten = is_beaten[:, others.columns.isin(rivals)].sum(axis=1)
+        n_beaten = is_beaten[:, others.columns.isin(baselines)].sum(axis=1)
         return differ(ranks, n) & (n_beaten >= needed)
 
     return condition
 
 
 def _holm_rejects(p: Array) -> Array:
-    """Which p-values of each row Holm's procedure rejects."""
+    """Mark the p-values of each row that Holm's procedure rejects."""
     ascending = np.sort(p, axis=1)
     thresholds = _ALPHA / np.arange(p.shape[1], 0, -1)
     is_rejected = np.logical_and.accumulate(ascending <= thresholds, axis=1)

@@ -11,7 +11,7 @@ import pandas as pd
 from scipy.stats import binom
 
 from miml import metrics
-from miml.study.differences import Lead
+from miml.study.differences import PairedDifference
 from miml.study.protocols import Folds, Holdout
 from miml.utils.types import Array
 from miml_compendium.verdicts import rank_claims, rules
@@ -29,7 +29,7 @@ Trial = Callable[[Array, float, Rng], str]
 
 
 def assumed_noise(n_datasets: int, protocol: Holdout | Folds, rng: Rng) -> Array:
-    """Noise as the rules assume it: normal, with a part that all splits of a data set share."""
+    """Draw noise as the rules assume it: normal, with a part that a data set's splits share."""
     share = protocol.test_size
     own = rng.normal(size=(n_datasets, protocol.n_splits, len(METHODS), _N_METRICS))
     shared = rng.normal(size=(n_datasets, 1, len(METHODS), _N_METRICS))
@@ -37,7 +37,7 @@ def assumed_noise(n_datasets: int, protocol: Holdout | Folds, rng: Rng) -> Array
 
 
 def fitted_noise(n_datasets: int, protocol: Holdout | Folds, rng: Rng) -> Array:
-    """The ranking metrics of real fits on overlapping splits, scaled to the size of the above.
+    """Take noise from real fits on overlapping splits, scaled to the size of the above.
 
     Each method is ridge regression on its own noisy view of the same generated examples, so by
     symmetry none is truly better. On any one data set, one has the luck of the draw in all splits.
@@ -64,77 +64,81 @@ def _fits_on_one_dataset(protocol: Holdout | Folds, rng: Rng) -> Array:
     return found
 
 
-def _lead(values: Array, test_size: float, metric: str = _METRIC) -> Lead:
-    return Lead(metric, dict(enumerate(values)), dict.fromkeys(range(len(values)), test_size))
+def _difference(values: Array, test_size: float, metric: str = _METRIC) -> PairedDifference:
+    return PairedDifference(
+        metric, dict(enumerate(values)), dict.fromkeys(range(len(values)), test_size)
+    )
 
 
 def effect(mean: float, tau: float) -> Trial:
-    """A study of an effect, whose true size on each data set is normal around ``mean``."""
+    """Simulate an effect whose true size on each data set is normal around ``mean``."""
 
     def trial(noise: Array, test_size: float, rng: Rng) -> str:
         truths = rng.normal(mean, tau, (len(noise), 1))
-        return rules.effect(_lead(truths + noise[:, :, 0, 0] - noise[:, :, 1, 0], test_size))
+        return rules.effect(_difference(truths + noise[:, :, 0, 0] - noise[:, :, 1, 0], test_size))
 
     return trial
 
 
 def everywhere(usual: float, on_first: float) -> Trial:
-    """A study of a universal claim. The true lead is ``usual``, except on the first data set."""
+    """Simulate a universal claim. The true gain is ``usual``, except on the first data set."""
 
     def trial(noise: Array, test_size: float, _: Rng) -> str:
         differences = noise[:, :, 0] - noise[:, :, 1] + usual
         differences[0] += on_first - usual
-        leads = [_lead(differences[:, :, metric], test_size) for metric in range(_N_METRICS)]
-        return rules.everywhere(leads, leads[0])
+        compared = [
+            _difference(differences[:, :, metric], test_size) for metric in range(_N_METRICS)
+        ]
+        return rules.everywhere(compared, compared[0])
 
     return trial
 
 
 def ranks(step: float, condition: rank_claims.Condition) -> Trial:
-    """A study of a claim about ranks, where each method is truly ``step`` behind the one before."""
+    """Simulate a claim about ranks, where each method is truly ``step`` behind the one before."""
 
     def trial(noise: Array, test_size: float, _: Rng) -> str:
-        standing = _lead(noise[:, :, :, 0] - step * np.arange(len(METHODS)), test_size)
+        standing = _difference(noise[:, :, :, 0] - step * np.arange(len(METHODS)), test_size)
         return rules.by_chance([rank_claims.chance(standing, METHODS, condition)])
 
     return trial
 
 
 def studies(trial: Trial, noise: Array, n_datasets: int, test_size: float, n: int) -> list[str]:
-    """The verdicts of ``n`` studies, each on ``n_datasets`` that are drawn from ``noise``."""
+    """Judge ``n`` studies, each on ``n_datasets`` that are drawn from ``noise``."""
     rng = Rng(0)
     draws = (rng.choice(len(noise), n_datasets, replace=False) for _ in range(n))
     return [trial(noise[chosen], test_size, rng) for chosen in draws]
 
 
 def _timing_noise(shape: tuple[int, ...], rng: Rng) -> Array:
-    """Log times that vary by 5%, with one run in twenty held up by half as long again."""
+    """Draw log times that vary by 5%, with one run in twenty held up by half as long again."""
     return rng.normal(0, 0.05, shape) + np.log(1.5) * (rng.random(shape) < 0.05)
 
 
 def faster(ratio: float, n_repeats: int, rng: Rng) -> str:
-    """The verdict on "it is faster", when the true ratio of times is ``ratio``."""
+    """Return the verdict on "it is faster", when the true ratio of times is ``ratio``."""
     ours, theirs = _timing_noise((2, 4, n_repeats), rng)
-    return rules.effect(_lead(np.log(ratio) + theirs - ours, 0, "fit_seconds"))
+    return rules.effect(_difference(np.log(ratio) + theirs - ours, 0, "fit_seconds"))
 
 
 def twice_as_fast(ratio: float, n_repeats: int, rng: Rng) -> str:
-    """The verdict on "up to twice as fast", when all 21 pairs of settings have this ``ratio``."""
+    """Judge "up to twice as fast", when all 21 pairs of settings have this ``ratio``."""
     ours = _timing_noise((3, 1, n_repeats), rng)
     theirs = np.log(ratio) + _timing_noise((7, 1, n_repeats), rng)
-    leads = [_lead(slow - fast, 0, "fit_seconds") for fast in ours for slow in theirs]
-    return rules.up_to(leads, np.log(2))
+    compared = [_difference(slow - fast, 0, "fit_seconds") for fast in ours for slow in theirs]
+    return rules.up_to(compared, np.log(2))
 
 
 def rates(verdicts: Sequence[str], wrong: Collection[str]) -> dict[str, float]:
-    """The shares of ``verdicts`` that are ``wrong``, and that are decisive and not wrong."""
+    """Return the shares of ``verdicts`` that are ``wrong``, and that are decisive and not wrong."""
     is_wrong = np.isin(verdicts, list(wrong))
     is_decisive = np.not_equal(verdicts, INCONCLUSIVE)
     return {"false": is_wrong.mean(), "right": (is_decisive & ~is_wrong).mean(), "n": len(verdicts)}
 
 
 def errs_seldom(found: pd.DataFrame) -> Finding:
-    """HOLDS unless a row of :func:`rates` is ``false`` over 5% of the time, beyond chance."""
+    """Check that no row of :func:`rates` is ``false`` over 5% of the time, beyond chance."""
     p = binom.sf((found.false * found.n).round() - 1, found.n, _ALLOWED)
     worst = found.loc[found.false.idxmax()]
     error = np.sqrt(_ALLOWED * (1 - _ALLOWED) / worst.n)

@@ -18,7 +18,7 @@ def model():
 
 
 def names(X, Y, has_instance_labels=False):
-    chosen = auto_miml.line_up(X, Y, has_instance_labels)
+    chosen = auto_miml.choose_members(X, Y, has_instance_labels)
     return list(chosen.members), list(chosen.left_out)
 
 
@@ -33,23 +33,28 @@ def test_the_weights_are_the_constrained_least_squares_ones():
 
     adds_up = {"type": "eq", "fun": lambda w: w.sum() - 1}
     expected = minimize(error, np.ones(3) / 3, bounds=[(0, 1)] * 3, constraints=adds_up).x
-    weights, errors = auto_miml.weigh(log_odds, Y, np.full(Y.shape[1], 0.5))
+    weights, errors = auto_miml.stacking_weights(log_odds, Y, np.full(Y.shape[1], 0.5))
     assert_allclose(weights, expected, atol=1e-3)
     assert weights[2] == 0
     assert_allclose(errors * np.isfinite(Y).sum() / 4, [error(w) - 1 for w in np.eye(3)])
 
 
 def test_probabilities_are_averaged_and_extreme_ones_keep_their_order():
-    mixed = auto_miml.mix(logit([[[0.2, 0.9]], [[0.6, 0.5]]]), np.array([0.75, 0.25]))
+    mixed = auto_miml.average_probabilities(
+        logit([[[0.2, 0.9]], [[0.6, 0.5]]]), np.array([0.75, 0.25])
+    )
     assert_allclose(expit(mixed), [[0.3, 0.8]])
-    assert_allclose(auto_miml.mix(np.array([[[50.0, 60.0]]] * 2), np.array([0.5, 0.5])), [[50, 60]])
+    assert_allclose(
+        auto_miml.average_probabilities(np.array([[[50.0, 60.0]]] * 2), np.array([0.5, 0.5])),
+        [[50, 60]],
+    )
 
 
 def test_members_are_compared_on_the_same_examples():
     first, second = (
         HeldOut(np.array(r), np.array(r)[:, None] * 10) for r in ([5, 1, 3], [3, 9, 5])
     )
-    rows, log_odds = auto_miml.in_common([first, second])
+    rows, log_odds = auto_miml.common_rows([first, second])
     assert rows.tolist() == [3, 5]
     assert log_odds[:, :, 0].tolist() == [[30, 50], [30, 50]]
 
@@ -115,7 +120,7 @@ def test_two_classes_are_one_label():
 
 
 def test_many_small_bags_are_sampled_for_the_pool(monkeypatch):
-    monkeypatch.setattr(auto_miml, "_MOST_POOL_INSTANCES", 100)
+    monkeypatch.setattr(auto_miml, "_MAX_POOL_INSTANCES", 100)
     monkeypatch.setattr(auto_miml, "KernelELMCV", lambda: KernelELMCV(max_exact=40))
     model = AutoMIML().fit(BAGS.X[:200], BAGS.Y[:200])
     assert model.approximations_["fit of MIMLPool"] == "on 22 of 200 examples"

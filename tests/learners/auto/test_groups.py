@@ -9,7 +9,7 @@ from scipy import sparse
 from miml import AutoMIML, KernelELMCV, MIMLPool, metrics
 from miml.learners.baselines import trees
 from miml.learners.baselines.trees import Trees
-from miml.learners.self_tuning import deal, folds_to_run
+from miml.learners.self_tuning import assign_folds, folds_to_run
 from miml.solvers.kernel_ridge import kernel_leave_one_out
 from miml.utils.groups import check_groups, group_duplicates
 
@@ -67,7 +67,7 @@ def test_leaving_a_group_out_equals_fitting_without_it(n_gappy):
 
 
 def test_groups_are_dealt_whole_into_even_folds():
-    folds = deal(Y.astype(float), GROUPS, seed=0)
+    folds = assign_folds(Y.astype(float), GROUPS, seed=0)
     assert (pd.Series(folds).groupby(GROUPS).nunique() == 1).all()
     assert sorted(np.bincount(folds)) == [52, 52, 56]
 
@@ -85,13 +85,13 @@ def test_unusable_groups_are_refused():
 
 
 def test_a_giant_group_is_not_held_out():
-    folds = deal(np.zeros((2000, 1)), np.r_[np.zeros(1980, int), 1:21], seed=0)
+    folds = assign_folds(np.zeros((2000, 1)), np.r_[np.zeros(1980, int), 1:21], seed=0)
     assert np.bincount(folds).tolist() == [10, 10, 1980]
     assert folds_to_run(folds) == 2
 
 
 def test_trees_that_see_only_some_rows_do_not_judge_the_rest_of_their_groups(monkeypatch):
-    monkeypatch.setattr(trees, "_MOST_ROWS", 60)
+    monkeypatch.setattr(trees, "_MAX_ROWS", 60)
     assert metrics.auc(Y, Trees()._fit_held_out(X, Y, groups=GROUPS).log_odds) < 0.6
 
 

@@ -56,7 +56,7 @@ def test_each_bag_kernel_follows_its_formula():
 
 def test_the_blend_solves_its_least_squares_problem():
     Y = DATA.Y[:40]
-    members = blend.try_all(all_families(DATA.X[:40]), DATA.X[:40], Y)
+    members = blend.fit_candidates(all_families(DATA.X[:40]), DATA.X[:40], Y)
     base = np.array([np.delete(Y, i, 0).mean(axis=0) for i in range(40)])
     A = np.column_stack([(member.fit.left_out - base).ravel() for member in members])
     shrunk = np.vstack([A, np.diag(np.sqrt(0.02 * (A**2).sum(axis=0)))])

@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression
 
 from miml import datasets
 from miml.learners.auto import pool_objective
-from miml.learners.auto.pool_features import Proposer
+from miml.learners.auto.pool_features import FeatureLearner
 from miml.learners.auto.pool_objective import POOLINGS, Design, Task
 from miml.learners.auto.pool_search import objective, solve
 from miml.learners.calibration import fit_platt
@@ -23,15 +23,15 @@ PENALTY = 0.3
 
 def set_up(X=DATA.X):
     task = Task(X, Y, None, seed=0)
-    return task, Design(task.blocks, Proposer(X, "", seed=0).linear()[0])
+    return task, Design(task.blocks, FeatureLearner(X, "", seed=0).linear()[0])
 
 
-def direct(model, y, features, pooling, usual_bias):
+def direct(model, y, features, pooling, prior_bias):
     """One model's objective, bag by bag."""
     weights, bias = model[:-1], model[-1]
-    total = PENALTY * weights @ weights / 2 + (bias - usual_bias) ** 2 / 8
+    total = PENALTY * weights @ weights / 2 + (bias - prior_bias) ** 2 / 8
     for bag, label in zip(DATA.X, y, strict=True):
-        scores = (bag - features.centre) / features.spread @ weights
+        scores = (bag - features.centre) / features.scale @ weights
         share = 1 / len(bag) if pooling.averaged else 1
         p = expit(logsumexp(pooling.sharpness * scores, b=share) / pooling.sharpness + bias)
         total -= 0 if np.isnan(label) else np.log(p if label else 1 - p)
@@ -48,7 +48,7 @@ def test_the_value_is_the_formulas_and_the_gradient_is_numerical(pooling, form, 
     models = np.random.RandomState(1).normal(size=(12, 5))
     values, gradients = objective(task, design, pooling, PENALTY, models)
     for j in (0, 7):
-        given = task.targets[:, j], design.features, pooling, task.usual_bias(pooling)
+        given = task.targets[:, j], design.features, pooling, task.prior_bias(pooling)
         assert values[j] == pytest.approx(direct(models[j], *given))
         assert_allclose(gradients[j], approx_fprime(models[j], direct, 1e-7, *given), atol=1e-4)
 
@@ -58,7 +58,7 @@ def test_the_optimum_is_scipys(pooling):
     task, design = set_up()
     models = solve(task, design, pooling, PENALTY, np.zeros((12, 5)), 200, 1e-13)
     for j in (0, 7):
-        given = task.targets[:, j], design.features, pooling, task.usual_bias(pooling)
+        given = task.targets[:, j], design.features, pooling, task.prior_bias(pooling)
         assert_allclose(models[j], minimize(direct, np.zeros(5), given).x, atol=1e-3)
 
 

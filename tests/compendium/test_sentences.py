@@ -12,8 +12,10 @@ def test_the_coarse_auc_is_the_area_under_fifty_points():
     rng = np.random.RandomState(0)
     P = rng.beta(0.1, 2, (300, 3))
     Y = rng.random(P.shape) < P + 0.01
-    called = [threshold <= P for threshold in np.linspace(1.0001, 0, 50)]
-    area = np.trapezoid([each[Y].mean() for each in called], [each[~Y].mean() for each in called])
+    predicted = [threshold <= P for threshold in np.linspace(1.0001, 0, 50)]
+    area = np.trapezoid(
+        [each[Y].mean() for each in predicted], [each[~Y].mean() for each in predicted]
+    )
     assert instances.coarse_auc(Y, P) == pytest.approx(area)
 
 

@@ -1,9 +1,14 @@
+"""ARFF files, as Weka, Mulan and MEKA write them."""
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from miml import datasets
+from miml.datasets import read
 from miml.io.arff import parse, read_mulan
+
+pytestmark = pytest.mark.filterwarnings("error")
+
 
 ARFF = r"""% a comment
 @RELATION 'birds'
@@ -23,18 +28,22 @@ XML = """<labels xmlns="http://mulan.sourceforge.net/labels">
 
 
 @pytest.fixture
-def read(tmp_path):
-    def read(arff=ARFF, xml=XML):
+def birds(tmp_path):
+    def birds(arff=ARFF, xml=XML):
         (tmp_path / "a.arff").write_bytes(arff.encode())
         (tmp_path / "a.xml").write_text(xml)
         return read_mulan(tmp_path / "a.xml", tmp_path / "a.arff")
 
-    return read
+    return birds
+
+
+def sizes(data):
+    return [len(bag) for bag in data.X]
 
 
 @pytest.mark.parametrize("text", [ARFF, "\ufeff" + ARFF.replace("\n", "\r\n")])
-def test_reads_quotes_gaps_and_sparse_rows(read, text):
-    data = read(text)
+def test_reads_quotes_gaps_and_sparse_rows(birds, text):
+    data = birds(text)
     assert data.label_names == ["Cooper's Hawk", "wren"]
     assert data.feature_names == ["size", "time of day", "site"]
     assert_array_equal(data.X, [[2.5, 1, 2], [np.nan, 0, 7], [-3, 0, 7]])
@@ -54,16 +63,16 @@ def test_reads_quotes_gaps_and_sparse_rows(read, text):
         ("wren{", "jay{", "names the label 'wren'"),
     ],
 )
-def test_errors_give_the_file_and_line(read, old, new, message):
+def test_errors_give_the_file_and_line(birds, old, new, message):
     with pytest.raises(ValueError, match=message):
-        read(ARFF.replace(old, new))
+        birds(ARFF.replace(old, new))
 
 
-def test_bad_label_lists(read):
+def test_bad_label_lists(birds):
     with pytest.raises(ValueError, match="'site' is not binary: it has values other than 0 and 1"):
-        read(xml=XML.replace("wren", "site"))
+        birds(xml=XML.replace("wren", "site"))
     with pytest.raises(ValueError, match=r"a\.xml is not well-formed"):
-        read(xml="<labels>")
+        birds(xml="<labels>")
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -95,7 +104,7 @@ def test_sparse_meka_round_trip(tmp_path, seed, count):
         pairs = [f"{i} {value:.17g}" for i, value in enumerate(row) if value]
         lines.append("{" + ",".join(pairs) + "}")
     (tmp_path / "a.arff").write_text("\n".join(lines))
-    data = datasets.read(tmp_path / "a.arff")
+    data = read(tmp_path / "a.arff")
     assert_array_equal(data.X, X)
     assert_array_equal(data.Y, Y)
 
@@ -105,7 +114,7 @@ def test_relational_rows_are_bags(tmp_path):
         "@relation r\n@attribute id {007,NA}\n@attribute bag relational\n@attribute x real\n"
         '@attribute y real\n@end bag\n@attribute wren {0,1}\n@data\n007,"1,2\\n3,?",1\nNA,"5,6",?'
     )
-    data = datasets.read(tmp_path / "a.arff", label_columns="wren")
+    data = read(tmp_path / "a.arff", label_columns="wren")
     assert data.ids == ["007", "NA"]
     assert_array_equal(data.X[0], [[1, 2], [3, np.nan]])
     assert_array_equal(data.Y, [[1], [np.nan]])
@@ -119,6 +128,36 @@ def test_relational_rows_are_bags(tmp_path):
     ],
     ids=["entities", "nesting"],
 )
-def test_xml_bombs_are_refused(read, xml, message):
+def test_xml_bombs_are_refused(birds, xml, message):
     with pytest.raises(ValueError, match=message):
-        read(xml=xml)
+        birds(xml=xml)
+
+
+def test_bags_in_arff(listed):
+    assert sizes(read("arff/flat.arff", id_column="jar", label_columns="class")) == [2, 2, 1]
+    with pytest.warns(UserWarning, match="weights, which are not used"):
+        assert sizes(read("arff/weka_bags.arff")) == [2, 3]
+    data = read("arff/class_words.arff", label_columns="class")
+    assert listed(data) == ["walk", "run", "sit"]
+
+
+@pytest.mark.parametrize(
+    ("file", "n_features"),
+    [
+        ("spaces", 1),
+        ("trailing_comma", 1),
+        ("lower_c", 2),
+        ("levels_space", 2),
+        ("string_tight", 2),
+    ],
+)
+def test_wekas_tokens(file, n_features):
+    data = read(f"arff/{file}.arff")
+    assert (data.X.shape, data.Y.shape) == ((2, n_features), (2, 2))
+    assert file != "string_tight" or list(data.categories["c"]) == ["u"]
+
+
+def test_arff_declares_its_classes_and_may_count_the_word_id(file, listed):
+    header = "@relation r / @attribute id {0,1} / @attribute c {NA,'x;y'} / @data"
+    data = read(file("a.arff", f"{header} / 0,NA / 0,'x;y'"), label_columns="c")
+    assert (listed(data), data.feature_names) == (["NA", "x;y"], ["id"])

@@ -56,7 +56,7 @@ def test_delivery_keeps_modes_and_edits_and_inputs(tmp_path):
     with pytest.warns(UserWarning, match="replaces p.csv"):
         deliver_one("third")
     assert (tmp_path / "replaced/p.csv").read_text() == "edited"
-    with pytest.raises(FileExistsError, match="overwrite its input"):
+    with pytest.raises(FileExistsError, match="overwrite the input"):
         deliver_one("fourth", [file])
     assert file.read_text() == "third"
 

@@ -6,7 +6,7 @@ import pytest
 from scipy.stats import t
 
 from miml import stats
-from miml.study.differences import Lead
+from miml.study.differences import PairedDifference
 from miml_compendium.verdicts import rank_claims
 
 METHODS = list("abcde")
@@ -37,7 +37,7 @@ def test_the_best_mean_rank_may_be_shared():
 
 def test_the_chance_that_one_of_two_is_first_is_that_of_the_correlated_t_test():
     values = np.random.RandomState(0).normal([0.3, 0], 1, size=(10, 2))
-    standing = Lead("average_precision", {"d": values}, {"d": 0.1})
+    standing = PairedDifference("average_precision", {"d": values}, {"d": 0.1})
     difference = values[:, 0] - values[:, 1]
     error = difference.std(ddof=1) * np.sqrt(1 / 10 + 1 / 9)
     expected = t.cdf(difference.mean() / error, 9)

@@ -5,7 +5,7 @@ from math import log
 import numpy as np
 import pytest
 
-from miml.study.differences import Choices, Lead
+from miml.study.differences import Choices, PairedDifference
 from miml_compendium.verdicts import rules
 from miml_compendium.verdicts.claims import FAILS, HOLDS, INCONCLUSIVE, NO_DIFFERENCE
 
@@ -13,7 +13,7 @@ from miml_compendium.verdicts.claims import FAILS, HOLDS, INCONCLUSIVE, NO_DIFFE
 def lead_of(*means, noise=0.001, metric="average_precision", test_size=0.1):
     """A data set for each of ``means``, with ten splits that lie ``noise`` above or below it."""
     differences = {n: mean + noise * np.resize([1, -1], 10) for n, mean in enumerate(means)}
-    return Lead(metric, differences, dict.fromkeys(differences, test_size))
+    return PairedDifference(metric, differences, dict.fromkeys(differences, test_size))
 
 
 def ratio_of(ratio, noise=0.001):

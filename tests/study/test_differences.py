@@ -5,7 +5,7 @@ from math import log
 import pandas as pd
 import pytest
 
-from miml.study.differences import lead
+from miml.study.differences import paired_difference
 
 
 def rows_of(metric, dataset="d", **methods):
@@ -29,18 +29,20 @@ def rows_of(metric, dataset="d", **methods):
 def test_a_lead_is_positive_when_the_first_method_is_better(metric, expected):
     rows = rows_of(metric, ours=[0.2, 0.6], theirs=[0.4, 0.4])
     shuffled = rows.iloc[[0, 3, 1, 2]]
-    assert lead(shuffled, "ours", "theirs", metric).differences["d"] == pytest.approx(expected)
+    assert paired_difference(shuffled, "ours", "theirs", metric).differences["d"] == pytest.approx(
+        expected
+    )
 
 
 def test_several_methods_stand_for_their_mean_or_for_the_best_on_each_data_set():
     rows = pd.concat(
         [
-            rows_of("average_precision", "first", a=[9, 3], b=[2, 4], rival=[5, 5]),
-            rows_of("average_precision", "second", a=[1, 1], b=[7, 5], rival=[5, 5]),
+            rows_of("average_precision", "first", a=[9, 3], b=[2, 4], competitor=[5, 5]),
+            rows_of("average_precision", "second", a=[1, 1], b=[7, 5], competitor=[5, 5]),
         ]
     )
-    mean = lead(rows, ["a", "b"], "rival").differences
-    best = lead(rows, ["a", "b"], "rival", of_best=True).differences
+    mean = paired_difference(rows, ["a", "b"], "competitor").differences
+    best = paired_difference(rows, ["a", "b"], "competitor", of_best=True).differences
     assert [each.tolist() for each in mean.values()] == [[0.5, -1.5], [-1, -2]]
     assert [each.tolist() for each in best.values()] == [[4, -2], [2, 0]]
 
@@ -52,7 +54,7 @@ def test_a_split_or_a_data_set_that_one_method_lacks_is_left_out():
             rows_of("average_precision", "one", ours=[3, 4, 5]),
         ]
     )
-    differences = lead(rows, "ours", "theirs").differences
+    differences = paired_difference(rows, "ours", "theirs").differences
     assert {name: each.tolist() for name, each in differences.items()} == {"both": [2, 3]}
 
 
@@ -63,5 +65,5 @@ def test_times_are_averaged_within_a_repeat_and_shown_as_a_ratio():
             rows_of("fit_seconds", "second", ours=[3, 3], theirs=[12, 3]),
         ]
     )
-    found = lead(rows, "ours", "theirs", "fit_seconds")
+    found = paired_difference(rows, "ours", "theirs", "fit_seconds")
     assert found.text(found.pooled()) == "2.00 (2.00 to 2.00)"

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from miml.study.differences import Lead
+from miml.study.differences import PairedDifference
 from miml_compendium.verdicts import judge, rank_claims
 from miml_compendium.verdicts.claims import (
     DEPENDS,
@@ -18,7 +18,7 @@ from miml_compendium.verdicts.claims import (
 
 def lead_of(*means, metric="average_precision"):
     differences = {f"set {n}": mean + np.resize([1e-3, -1e-3], 10) for n, mean in enumerate(means)}
-    return Lead(metric, differences, dict.fromkeys(differences, 0.1))
+    return PairedDifference(metric, differences, dict.fromkeys(differences, 0.1))
 
 
 def test_a_row_is_a_sentence_with_the_effect_and_its_interval():

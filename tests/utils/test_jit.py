@@ -5,14 +5,14 @@ import sys
 from miml.utils import jit
 
 CALLEE = """
-from compiling import compiled
+from jit import compiled
 STEP = 100
 @compiled()
 def double(x):
     return 2 * x
 """
 CALLER = """
-from compiling import compiled
+from jit import compiled
 from callee import STEP, double
 @compiled()
 def total(x):
