@@ -198,6 +198,7 @@ def test_mapped_float32_bags_are_not_copied_whole(tmp_path):
     mapped = np.lib.format.open_memmap(tmp_path / "a.npy", "w+", np.float32, (30, 3000, 600))
     mapped[:] = np.random.default_rng(0).standard_normal((3000, 600), np.float32)
     mapped[::2, :30, :20] += 20
+    mapped[:, -1, -1] = np.arange(30) / 30  # or they would be duplicates, and held out together
     X, Y = list(np.load(tmp_path / "a.npy", "r")), 1 - np.arange(30)[:, None] % 2
     model = MIMLPool()
     assert peak_bytes(lambda: model.fit(X, Y).predict(X)) < 0.7 * mapped.nbytes
