@@ -11,13 +11,12 @@ from typing import Any
 RENAMED_CLASSES = {
     "Family": "KernelFamily",
     "Gaussian": "NystroemMap",
-    "Preparation": "Preprocessing",
     "Used": "UsedColumns",
 }
 _RENAMED_ATTRIBUTES = {
     "KernelFamily": {"widths": "gammas", "unit": "mean_distance"},
     "Learner": {"twins_": "first_identical_label_"},
-    "Preprocessing": {"gappy_": "incomplete_"},
+    "Preparation": {"gappy_": "incomplete_"},
     "Scaling": {"spread": "scale"},
 }
 
@@ -28,7 +27,7 @@ DISCARDED_TUPLES = ("HeldOut",)
 # Attributes that a file of format 1 may lack, with the values under which it predicts as before.
 _DEFAULTS: dict[str, dict[str, Any]] = {
     "KernelELMCV": {"binary_": False},
-    "Preprocessing": {"range_": None},
+    "Preparation": {"range_": None},
     "Model": {
         "exclusive": False,
         "has_classes": False,

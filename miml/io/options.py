@@ -51,7 +51,7 @@ class Options:
         LABELS,
         "Several 0/1 columns, or one that lists labels as A|B, where those not listed count as "
         "absent. By default all other columns of the label file, or those named labels, tags or "
-        "label_… In any list of columns, * is a wildcard.",
+        "like label_1. In any list of columns, * is a wildcard.",
         formats=_TABLES,
     )
     feature_columns: Names = _option(

@@ -1,6 +1,7 @@
 """Grid search by cross-validation, where some labels are unknown."""
 
 from collections.abc import Collection, Iterator
+from dataclasses import KW_ONLY, dataclass
 from itertools import product
 from typing import Any, Self
 
@@ -27,6 +28,7 @@ def first_best(scores: Array) -> int:
     return int(np.nan_to_num(scores, nan=-np.inf).round(_TIE_DECIMALS).argmax())
 
 
+@dataclass(eq=False, repr=False)
 class SearchCV(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
     """A grid search that scores on known labels only, then refits the best setting.
 
@@ -64,20 +66,12 @@ class SearchCV(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
     {'c_ridge': 1}
     """
 
-    def __init__(
-        self,
-        estimator: Estimator,
-        param_grid: dict[str, Any],
-        *,
-        scoring: str = "average_precision",
-        cv: int = 3,
-        random_state: Seed = None,
-    ) -> None:
-        self.estimator = estimator
-        self.param_grid = param_grid
-        self.scoring = scoring
-        self.cv = cv
-        self.random_state = random_state
+    estimator: Estimator
+    param_grid: dict[str, Any]
+    _: KW_ONLY
+    scoring: str = "average_precision"
+    cv: int = 3
+    random_state: Seed = None
 
     def fit(self, X: ExamplesLike, y: LabelsLike) -> Self:
         """Search on the examples ``X`` and their label matrix ``y``, with NaN for unknown."""

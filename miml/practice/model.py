@@ -34,7 +34,7 @@ from miml.practice.predictions import (
     top_labels,
     wide,
 )
-from miml.practice.preprocessing import Preprocessing, by_instances, instances_of
+from miml.practice.preprocessing import Preparation, by_instances, instances_of
 from miml.utils.bags import (
     bag_sums,
     count_examples,
@@ -77,7 +77,7 @@ class Model:
         Whether the training data were bags, and not rows.
     has_classes : bool
         Whether the labels are exclusive classes.
-    preparation : Preprocessing
+    preparation : Preparation
         What imputes missing values, encodes nominal features and scales the others.
     estimate : dict or None
         From :func:`miml.fit_model`: each held-out score's value, low, high and baseline.
@@ -135,7 +135,7 @@ class Model:
         X = self.matched(data)
         nominal = [j for j, name in enumerate(self.feature_names) if name in data.categories]
         chooses_its_own_scaling = getattr(self.learner, "_scales_features", False)
-        self.preparation = Preprocessing(nominal, standardize=not chooses_its_own_scaling)
+        self.preparation = Preparation(nominal, standardize=not chooses_its_own_scaling)
         vectors = as_vectors(X)
         self.fingerprints = np.unique(fingerprints(vectors))
         self.expected_repeats = expected_repeats(vectors)

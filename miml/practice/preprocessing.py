@@ -17,7 +17,7 @@ _ROUNDING_ERROR = 1e-12  # a deviation below this share of the mean marks a cons
 
 
 # Bags are not a table, so set_output must leave them alone.
-class Preprocessing(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
+class Preparation(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """Imputes missing values, encodes the ``nominal`` columns one-hot, and can standardise.
 
     A missing value takes the training mean. A feature that had some in training gets a column that

@@ -28,7 +28,7 @@ from miml.learners.elm.mimlsvm import FeatureSVM, GramSVM
 from miml.metrics import _Scorer
 from miml.practice.model import Model
 from miml.practice.overlap import Digests
-from miml.practice.preprocessing import Preprocessing
+from miml.practice.preprocessing import Preparation
 from miml.utils.files import replacing
 
 FORMAT = 2
@@ -42,7 +42,7 @@ _PARTS: tuple[type, ...] = (
     *(Forest, KernelModel, KernelRidge, Linear, Logistic, Scaler, Tree, Trees, TunedTrees),
     *(Annotator, KernelFamily, Member, Platt, Scaling),  # of AutoMIML and KernelELMCV
     *(Features, NystroemMap, Pooling, Projection, TfIdf, UsedColumns),  # of MIMLPool
-    *(Digests, Model, Preprocessing, _Scorer),
+    *(Digests, Model, Preparation, _Scorer),
 )
 # Our classes that a file may hold. They are found by their bare names, wherever they were when it
 # was saved.

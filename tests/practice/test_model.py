@@ -9,7 +9,7 @@ from miml.learners import LabelFrequency
 from miml.practice.estimate import stratified_folds
 from miml.practice.labels import common_labels
 from miml.practice.model import Model
-from miml.practice.preprocessing import Preprocessing
+from miml.practice.preprocessing import Preparation
 from miml_compendium.studies.your_data import cross_validate
 
 NAN = np.nan
@@ -24,15 +24,15 @@ def calls(n=40):
 
 
 def test_preparation_by_hand():
-    fitted = Preprocessing([1]).fit(np.array([[1, 5], [3, 7], [NAN, 7], [2, NAN]]))
+    fitted = Preparation([1]).fit(np.array([[1, 5], [3, 7], [NAN, 7], [2, NAN]]))
     expected = [[2 / 0.5**0.5, 0, 0, 1], [0, 1, 0, 0]]  # value, was missing, is 5, is 7
     assert_allclose(fitted.transform(np.array([[4, 7], [NAN, 9]])), expected)
 
 
 def test_sparse_preparation_equals_dense():
     X = np.array([[0, 5, 0], [3, 0, 0], [NAN, 7, 1]])
-    found = Preprocessing([1]).fit_transform(sparse.csr_array(X))
-    assert_allclose(found.toarray(), Preprocessing([1], False).fit_transform(X))
+    found = Preparation([1]).fit_transform(sparse.csr_array(X))
+    assert_allclose(found.toarray(), Preparation([1], False).fit_transform(X))
 
 
 def test_features_and_categories_are_matched_by_name():

@@ -15,7 +15,7 @@ import pytest
 from sklearn.utils import get_tags
 
 from miml import AutoMIML, datasets, fit_model, load_model, save_model
-from miml.learners import ESTIMATORS, MLkNN, SearchCV, calibration
+from miml.learners import ESTIMATORS, MedoidEmbedding, MLkNN, SearchCV, calibration
 from miml.learners.baselines.linear import KernelRidge
 from miml.learners.baselines.trees import TunedTrees
 from miml.practice.saving import SAVED_CLASSES
@@ -44,9 +44,7 @@ def saved_fields(models, folder):
 def fitted_models():
     for kind in [*ESTIMATORS.values(), KernelRidge, TunedTrees]:
         model = kind(MLkNN(), {"n_neighbors": [3]}) if kind is SearchCV else kind()
-        units = (
-            ["bags"] if kind.__name__ == "MedoidEmbedding" else getattr(kind, "_takes", ["rows"])
-        )
+        units = getattr(kind, "_takes", ["bags" if kind is MedoidEmbedding else "rows"])
         tags = get_tags(model).classifier_tags
         for data in [BAGS if unit == "bags" else ROWS for unit in units]:
             yield model.fit(data.X, data.Y if not tags or tags.multi_label else data.Y[:, 0])
@@ -57,7 +55,7 @@ def fitted_models():
 def present_fields(folder):
     found = {name: sorted(own) for name, own in saved_fields(fitted_models(), folder).items()}
     for name, kind in SAVED_CLASSES.items():
-        if is_dataclass(kind):
+        if is_dataclass(kind) and not hasattr(kind, "fit"):
             found[name] = [each.name for each in fields(kind)]
         elif issubclass(kind, tuple):  # which is stored by position
             found[name] = list(kind._fields)

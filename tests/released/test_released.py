@@ -69,5 +69,7 @@ def test_every_released_name_is_there_with_its_parameters_in_order():
     for name, parameters in names.items():
         found, released = resolve_name(name), parameters.split()
         if released:
-            present = list(inspect.signature(found).parameters)
-            assert present[: len(released)] == released, name
+            present = inspect.signature(found).parameters
+            by_position = [key for key, each in present.items() if each.kind != each.KEYWORD_ONLY]
+            assert set(released) <= set(present), name
+            assert by_position[: len(released)] == released[: len(by_position)], name

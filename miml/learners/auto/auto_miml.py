@@ -1,6 +1,7 @@
 """AutoMIML, the default learner: stacking of the members that suit the data."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from functools import reduce
 from typing import Any, NamedTuple
 
@@ -42,6 +43,7 @@ _MIN_WEIGHT = 0.03  # a lighter member is not worth its time in prediction
 _FIRMNESS = 1e3  # of the equation that makes the weights add up to 1
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class AutoMIML(SelfTuningLearner):
     """The learner to start with: a stacked ensemble for bags or rows, with nothing to tune.
 
@@ -89,18 +91,10 @@ class AutoMIML(SelfTuningLearner):
     _takes_stored_bags = True
     _uses_unlabelled = True
 
-    def __init__(
-        self,
-        *,
-        threshold: str = "f1",
-        at_least_one: bool | str = "auto",
-        verbose: bool = False,
-        random_state: Seed = 0,
-    ) -> None:
-        self.threshold = threshold
-        self.at_least_one = at_least_one
-        self.verbose = verbose
-        self.random_state = random_state
+    threshold: str = "f1"
+    at_least_one: bool | str = "auto"
+    verbose: bool = False
+    random_state: Seed = 0
 
     def _tune(self, training: TrainingSet) -> HeldOut:
         X, Y = training.X, training.Y

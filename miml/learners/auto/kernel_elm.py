@@ -1,5 +1,6 @@
 """KernelELMCV: a kernel ELM for bags or rows that tunes, calibrates and explains itself."""
 
+from dataclasses import dataclass
 from typing import Any, Self
 from weakref import WeakKeyDictionary
 
@@ -48,6 +49,7 @@ _MIN_SCORE_SPREAD = 0.01  # bounds the kernel's gamma when the scores hardly var
 Correction = tuple[Array, float, Array, Array]
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class KernelELMCV(SelfTuningLearner):
     """A blend of kernel ELMs, chosen by closed-form leave-one-out. There is nothing to tune.
 
@@ -101,22 +103,12 @@ class KernelELMCV(SelfTuningLearner):
 
     _learns_first_class = True
 
-    def __init__(
-        self,
-        *,
-        threshold: str = "f1",
-        label_correlation: bool = True,
-        max_exact: int = 3000,
-        at_least_one: bool | str = "auto",
-        verbose: bool = False,
-        random_state: Seed = 0,
-    ) -> None:
-        self.threshold = threshold
-        self.label_correlation = label_correlation
-        self.max_exact = max_exact
-        self.at_least_one = at_least_one
-        self.verbose = verbose
-        self.random_state = random_state
+    threshold: str = "f1"
+    label_correlation: bool = True
+    max_exact: int = 3000
+    at_least_one: bool | str = "auto"
+    verbose: bool = False
+    random_state: Seed = 0
 
     def fit(self, X: ExamplesLike, y: LabelsLike, groups: Any = None) -> Self:  # type: ignore[override]
         """Learn from the examples and their known labels.

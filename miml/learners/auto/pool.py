@@ -1,5 +1,7 @@
 """MIMLPool: a learner of instances, whose time and memory are linear in their number."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy.special import expit
 from sklearn.utils import check_random_state
@@ -14,6 +16,7 @@ from miml.utils.types import Array, Bags, ExamplesLike, Seed
 from miml.utils.validation import check_choice
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class MIMLPool(SelfTuningLearner):
     """Scores each instance, and pools the scores of a bag by log-sum-exp. There is nothing to tune.
 
@@ -69,20 +72,11 @@ class MIMLPool(SelfTuningLearner):
     _uses_unlabelled = True
     takes_bags_ = True
 
-    def __init__(
-        self,
-        *,
-        pooling: str = "auto",
-        threshold: str = "f1",
-        at_least_one: bool | str = "auto",
-        verbose: bool = False,
-        random_state: Seed = 0,
-    ) -> None:
-        self.pooling = pooling
-        self.threshold = threshold
-        self.at_least_one = at_least_one
-        self.verbose = verbose
-        self.random_state = random_state
+    pooling: str = "auto"
+    threshold: str = "f1"
+    at_least_one: bool | str = "auto"
+    verbose: bool = False
+    random_state: Seed = 0
 
     @property
     def _keeps_examples(self) -> bool:

@@ -1,5 +1,7 @@
 """BP-MLL: a neural network trained to rank relevant labels above irrelevant ones."""
 
+from dataclasses import KW_ONLY, dataclass
+
 import numpy as np
 from sklearn.utils import check_random_state
 
@@ -11,6 +13,7 @@ from miml.utils.types import Array, Labels, Seed
 from miml.utils.validation import check_count, check_positive
 
 
+@dataclass(eq=False, repr=False)
 class BPMLL(Learner):
     """Backpropagation for multi-label learning (Zhang & Zhou 2006).
 
@@ -40,18 +43,11 @@ class BPMLL(Learner):
     _keeps_examples = False
     _ranks_labels = True
 
-    def __init__(
-        self,
-        n_hidden: int | None = None,
-        *,
-        learning_rate: float = 0.005,
-        max_iter: int = 100,
-        random_state: Seed = None,
-    ) -> None:
-        self.n_hidden = n_hidden
-        self.learning_rate = learning_rate
-        self.max_iter = max_iter
-        self.random_state = random_state
+    n_hidden: int | None = None
+    _: KW_ONLY
+    learning_rate: float = 0.005
+    max_iter: int = 100
+    random_state: Seed = None
 
     def _fit(self, X: Array, Y: Labels) -> None:
         n_hidden = max(2, round(X.shape[1] / 5)) if self.n_hidden is None else self.n_hidden

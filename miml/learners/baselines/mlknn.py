@@ -1,5 +1,7 @@
 """ML-kNN: Bayes' rule on how many of a row's neighbours have each label."""
 
+from dataclasses import KW_ONLY, dataclass
+
 import numpy as np
 
 from miml.geometry.neighbours import nearest
@@ -9,6 +11,7 @@ from miml.utils.types import Array, ExamplesLike, Labels, Rows
 from miml.utils.validation import check_count, check_positive
 
 
+@dataclass(eq=False, repr=False)
 class MLkNN(Learner):
     """Multi-label k-nearest neighbours (Zhang & Zhou 2007).
 
@@ -32,9 +35,9 @@ class MLkNN(Learner):
 
     _takes_sparse = True
 
-    def __init__(self, n_neighbors: int = 10, *, smoothing: float = 1.0) -> None:
-        self.n_neighbors = n_neighbors
-        self.smoothing = smoothing
+    n_neighbors: int = 10
+    _: KW_ONLY
+    smoothing: float = 1.0
 
     def _fit(self, X: Rows, Y: Labels) -> None:
         check_count("n_neighbors", self.n_neighbors)

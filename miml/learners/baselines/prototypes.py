@@ -1,5 +1,6 @@
 """MIML-kNN and MIMLRBF: describe a bag by the training bags near it, then fit least squares."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
@@ -58,6 +59,7 @@ class PrototypeLearner(DistanceLearner):
         return np.where(self.never_known_, -1.0, self._describe(X) @ self.weights_)
 
 
+@dataclass(eq=False, repr=False)
 class MIMLkNN(PrototypeLearner):
     """k-nearest neighbours for bags (Zhang 2010).
 
@@ -86,22 +88,13 @@ class MIMLkNN(PrototypeLearner):
     array([[1, 0]])
     """
 
-    def __init__(
-        self,
-        n_neighbors: int = 10,
-        n_citers: int = 20,
-        *,
-        metric: str = "average",
-        max_exact: int = MAX_EXACT,
-        at_least_one: bool | str = "auto",
-        random_state: Any = 0,
-    ) -> None:
-        self.n_neighbors = n_neighbors
-        self.n_citers = n_citers
-        self.metric = metric
-        self.max_exact = max_exact
-        self.at_least_one = at_least_one
-        self.random_state = random_state
+    n_neighbors: int = 10
+    n_citers: int = 20
+    _: KW_ONLY
+    metric: str = "average"
+    max_exact: int = MAX_EXACT
+    at_least_one: bool | str = "auto"
+    random_state: Any = 0
 
     def _choose_references(self, D: Array, Y: Array) -> tuple[Array, Array]:
         check_count("n_neighbors", self.n_neighbors)
@@ -127,6 +120,7 @@ def _radius(D: Array, count: int) -> Array:
     return np.partition(D, last, axis=1)[:, last] * (1 + _TIE)
 
 
+@dataclass(eq=False, repr=False)
 class MIMLRBF(PrototypeLearner):
     """A radial basis function network for bags (Zhang & Wang 2009).
 
@@ -149,22 +143,13 @@ class MIMLRBF(PrototypeLearner):
     array([[1, 0]])
     """
 
-    def __init__(
-        self,
-        fraction: float = 0.1,
-        width: float = 0.6,
-        *,
-        metric: str = "average",
-        max_exact: int = MAX_EXACT,
-        at_least_one: bool | str = "auto",
-        random_state: Any = None,
-    ) -> None:
-        self.fraction = fraction
-        self.width = width
-        self.metric = metric
-        self.max_exact = max_exact
-        self.at_least_one = at_least_one
-        self.random_state = random_state
+    fraction: float = 0.1
+    width: float = 0.6
+    _: KW_ONLY
+    metric: str = "average"
+    max_exact: int = MAX_EXACT
+    at_least_one: bool | str = "auto"
+    random_state: Any = None
 
     def _choose_references(self, D: Array, Y: Array) -> tuple[Array, Array]:
         check_positive("fraction", self.fraction, below=1, also=(1,))

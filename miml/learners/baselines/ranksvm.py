@@ -1,6 +1,7 @@
 """Rank-SVM: a large margin between every relevant and every irrelevant label of a row."""
 
 import warnings
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ _RHO = 0.1  # the penalty on imbalance, as a share of the rows' mean squared len
 _OUTER_GAP = 0.2  # the gap that is assumed below a row's lowest score and above its highest
 
 
+@dataclass(eq=False, repr=False)
 class RankSVM(PlaneLearner):
     """Rank-SVM (Elisseeff & Weston 2001), solved by coordinate descent on its dual.
 
@@ -45,26 +47,15 @@ class RankSVM(PlaneLearner):
     _ranks_labels = True
     _cheap_to_change = ("C",)
 
-    def __init__(
-        self,
-        C: float = 4.0,
-        *,
-        kernel: str = "rbf",
-        gamma: float | str = "scale",
-        gamma_factor: float = 1.0,
-        n_landmarks: int = 1000,
-        tol: float = 1e-3,
-        max_iter: int = 2000,
-        random_state: Seed = 0,
-    ) -> None:
-        self.C = C
-        self.kernel = kernel
-        self.gamma = gamma
-        self.gamma_factor = gamma_factor
-        self.n_landmarks = n_landmarks
-        self.tol = tol
-        self.max_iter = max_iter
-        self.random_state = random_state
+    C: float = 4.0
+    _: KW_ONLY
+    kernel: str = "rbf"
+    gamma: float | str = "scale"
+    gamma_factor: float = 1.0
+    n_landmarks: int = 1000
+    tol: float = 1e-3
+    max_iter: int = 2000
+    random_state: Seed = 0
 
     def _fit(self, X: Array, Y: Labels) -> None:
         check_positive("C", self.C)

@@ -1,6 +1,7 @@
 """From bags to rows, by distances to k medoids, and back (Yin et al. 2016, sections 3.2, 2.1)."""
 
 import warnings
+from dataclasses import KW_ONLY, dataclass
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -25,6 +26,7 @@ _C_GRID = np.logspace(-3, 3, 13)  # of the ridge regression that judges a k, bef
 _CONSTANT_SPREAD = 1e-9  # a column whose deviation is at most this share of its mean is constant
 
 
+@dataclass(eq=False, repr=False)
 class MedoidEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """Cluster the training bags, and describe any bag by its distances to the k medoids.
 
@@ -75,25 +77,13 @@ class MedoidEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
            [11.,  0.]])
     """
 
-    mean_: Array | float
-    scale_: Array | float
-
-    def __init__(
-        self,
-        n_medoids: float | str = "auto",
-        *,
-        metric: str = "average",
-        standardize: bool = True,
-        max_exact: int = MAX_EXACT,
-        n_jobs: int | None = None,
-        random_state: Seed = None,
-    ) -> None:
-        self.n_medoids = n_medoids
-        self.metric = metric
-        self.standardize = standardize
-        self.max_exact = max_exact
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    n_medoids: float | str = "auto"
+    _: KW_ONLY
+    metric: str = "average"
+    standardize: bool = True
+    max_exact: int = MAX_EXACT
+    n_jobs: int | None = None
+    random_state: Seed = None
 
     def fit(self, X: ExamplesLike, y: LabelsLike = None) -> Self:
         """Choose the medoids among the bags ``X``. Only ``n_medoids="auto"`` reads ``y``."""
@@ -129,7 +119,7 @@ class MedoidEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
             self.medoids_ = [X[i].copy() for i in self.medoid_indices_]
 
         Z = D[:, medoids]
-        self.mean_, self.scale_ = _mean_and_scale(Z) if self.standardize else (0.0, 1.0)
+        self.mean_, self.scale_ = _mean_and_scale(Z, self.standardize)
         del D  # makes room for the embedding of all bags
         if sampled:
             with stage(self.stage_seconds_, "distances"):
@@ -232,8 +222,10 @@ class MedoidEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
         return tags
 
 
-def _mean_and_scale(Z: Array) -> tuple[Array, Array]:
+def _mean_and_scale(Z: Array, standardize: bool = True) -> tuple[Array, Array]:
     """Return each column's mean and standard deviation, with 1 as that of a constant column."""
+    if not standardize:
+        return np.zeros(Z.shape[1]), np.ones(Z.shape[1])
     mean = Z.mean(axis=0)
     deviation = Z.std(axis=0)
     return mean, np.where(deviation > _CONSTANT_SPREAD * mean, deviation, 1.0)

@@ -1,5 +1,6 @@
 """A weighted average of learners, with weights from a genetic algorithm."""
 
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -17,6 +18,7 @@ from miml.utils.validation import check_choice, check_count
 _HOLD_OUT_ONE_IN = 5  # rows, on which the genetic algorithm judges the members
 
 
+@dataclass(eq=False, repr=False)
 class GAEnsemble(BaseEstimator):
     """Section 3.4 of Yin et al. 2016, for checked rows (or a Gram matrix) and labels.
 
@@ -34,17 +36,10 @@ class GAEnsemble(BaseEstimator):
         Seeds the members, the held-out rows and the genetic algorithm.
     """
 
-    def __init__(
-        self,
-        estimator: Estimator,
-        n_estimators: int = 10,
-        weighting: str = "ga",
-        random_state: Seed = None,
-    ) -> None:
-        self.estimator = estimator
-        self.n_estimators = n_estimators
-        self.weighting = weighting
-        self.random_state = random_state
+    estimator: Estimator
+    n_estimators: int = 10
+    weighting: str = "ga"
+    random_state: Seed = None
 
     def fit(self, X: Array, Y: Labels) -> Self:
         """Weight and fit the members on ``X``. Every row of ``Y`` must have a known entry."""

@@ -1,5 +1,6 @@
 """MIML-ELM's two phases: from bags to medoid distances, and from those to an ensemble of ELMs."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
@@ -64,6 +65,7 @@ class TwoPhaseLearner(DistanceLearner):
         return self.ensemble_.decision_function(self._member_input(Z, training=False))
 
 
+@dataclass(eq=False, repr=False)
 class MIMLELM(TwoPhaseLearner):
     """Multi-instance multi-label learning with extreme learning machines.
 
@@ -122,34 +124,19 @@ class MIMLELM(TwoPhaseLearner):
     True
     """
 
-    def __init__(
-        self,
-        n_medoids: float | str = "auto",
-        *,
-        metric: str = "average",
-        n_hidden: int = 2000,
-        C: float | str = "auto",
-        learner: Estimator = None,
-        n_estimators: int = 1,
-        weighting: str = "ga",
-        at_least_one: bool | str = "auto",
-        max_exact: int = MAX_EXACT,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-        random_state: Seed = None,
-    ) -> None:
-        self.n_medoids = n_medoids
-        self.metric = metric
-        self.n_hidden = n_hidden
-        self.C = C
-        self.learner = learner
-        self.n_estimators = n_estimators
-        self.weighting = weighting
-        self.at_least_one = at_least_one
-        self.max_exact = max_exact
-        self.n_jobs = n_jobs
-        self.verbose = verbose
-        self.random_state = random_state
+    n_medoids: float | str = "auto"
+    _: KW_ONLY
+    metric: str = "average"
+    n_hidden: int = 2000
+    C: float | str = "auto"
+    learner: Estimator = None
+    n_estimators: int = 1
+    weighting: str = "ga"
+    at_least_one: bool | str = "auto"
+    max_exact: int = MAX_EXACT
+    n_jobs: int | None = None
+    verbose: bool = False
+    random_state: Seed = None
 
     def _member(self, Z: Array, Y: Labels, rng: np.random.RandomState) -> Any:
         self.__dict__.pop("best_params_", None)  # an earlier fit may have run a search

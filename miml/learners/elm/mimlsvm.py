@@ -1,6 +1,7 @@
 """The SVMs that MIML-ELM is compared with: on medoid distances, and on the set kernel."""
 
 import warnings
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -26,6 +27,7 @@ _TOL = 1e-4
 _MAX_ITER = 1_000_000
 
 
+@dataclass(eq=False, repr=False)
 class MIMLSVM(TwoPhaseLearner):
     """The same pipeline as :class:`MIMLELM`, ending in one Gaussian SVM to a label.
 
@@ -56,40 +58,23 @@ class MIMLSVM(TwoPhaseLearner):
     20
     """
 
-    map_: GaussianMap | None
-
-    def __init__(
-        self,
-        n_medoids: float | str = 0.2,
-        *,
-        metric: str = "average",
-        C: float = 10.0,
-        gamma: float = 1.0,
-        class_weight: str | None = None,
-        n_estimators: int = 1,
-        weighting: str = "ga",
-        at_least_one: bool | str = "auto",
-        max_exact: int = MAX_EXACT,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-        random_state: Seed = None,
-    ) -> None:
-        self.n_medoids = n_medoids
-        self.metric = metric
-        self.C = C
-        self.gamma = gamma
-        self.class_weight = class_weight
-        self.n_estimators = n_estimators
-        self.weighting = weighting
-        self.at_least_one = at_least_one
-        self.max_exact = max_exact
-        self.n_jobs = n_jobs
-        self.verbose = verbose
-        self.random_state = random_state
+    n_medoids: float | str = 0.2
+    _: KW_ONLY
+    metric: str = "average"
+    C: float = 10.0
+    gamma: float = 1.0
+    class_weight: str | None = None
+    n_estimators: int = 1
+    weighting: str = "ga"
+    at_least_one: bool | str = "auto"
+    max_exact: int = MAX_EXACT
+    n_jobs: int | None = None
+    verbose: bool = False
+    random_state: Seed = None
 
     def _member(self, Z: Array, Y: Labels, rng: np.random.RandomState) -> Any:
         check_positive("gamma", self.gamma)
-        self.map_ = None
+        self.map_: GaussianMap | None = None
         if len(Z) <= self.max_exact:
             return GramSVM(self.C, self.class_weight)
         n_landmarks = min(N_LANDMARKS, self.max_exact)
@@ -106,6 +91,7 @@ class MIMLSVM(TwoPhaseLearner):
         return rbf_kernel(Z, self.training_rows_, gamma=self.gamma / self.n_medoids_)
 
 
+@dataclass(eq=False, repr=False)
 class MIMLSVMPlus(Learner):
     """One SVM to a label, with rebalanced classes, on the set kernel between bags.
 
@@ -132,22 +118,14 @@ class MIMLSVMPlus(Learner):
     True
     """
 
-    projection_: Array | None
     _takes = ("bags",)
     _cheap_to_change = ("C",)
 
-    def __init__(
-        self,
-        C: float = 10.0,
-        *,
-        gamma: float | str = "scale",
-        gamma_factor: float = 1.0,
-        at_least_one: bool | str = "auto",
-    ) -> None:
-        self.C = C
-        self.gamma = gamma
-        self.gamma_factor = gamma_factor
-        self.at_least_one = at_least_one
+    C: float = 10.0
+    _: KW_ONLY
+    gamma: float | str = "scale"
+    gamma_factor: float = 1.0
+    at_least_one: bool | str = "auto"
 
     def _check_input(self, X: ExamplesLike, *, reset: bool) -> Bags:
         return check_bags_for(self, X, reset=reset)
@@ -156,7 +134,7 @@ class MIMLSVMPlus(Learner):
         self.gamma_ = resolve_gamma(np.concatenate(X), self.gamma, self.gamma_factor)
         if len(X) <= MAX_EXACT:
             self.bags_ = [bag.copy() for bag in X]
-            self.projection_ = None
+            self.projection_: Array | None = None
             self.svm_ = GramSVM(self.C, "balanced").fit(self._gram_matrix(), Y)
         else:
             landmarks = sample(len(X), N_LANDMARKS, random_state=0)
@@ -186,6 +164,7 @@ class MIMLSVMPlus(Learner):
         return tags
 
 
+@dataclass(eq=False, repr=False)
 class GramSVM(BaseEstimator):
     """One-against-rest SVMs on a precomputed Gram matrix: the last step of the SVM learners.
 
@@ -194,9 +173,8 @@ class GramSVM(BaseEstimator):
     total cost.
     """
 
-    def __init__(self, C: float = 1.0, class_weight: str | None = None) -> None:
-        self.C = C
-        self.class_weight = class_weight
+    C: float = 1.0
+    class_weight: str | None = None
 
     def fit(self, K: Array, Y: Labels, sample_weight: Array | None = None) -> Self:
         """Fit an SVM for each label of ``Y`` to the Gram matrix ``K``.

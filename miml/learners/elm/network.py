@@ -1,5 +1,7 @@
 """Extreme learning machines on rows: a random hidden layer, and output weights in closed form."""
 
+from dataclasses import KW_ONLY, dataclass
+
 import numpy as np
 from sklearn.utils import check_random_state
 
@@ -15,6 +17,7 @@ _LEAVE_ONE_OUT_ROWS = 2000  # on which a streamed fit chooses C
 _C_GRID = np.logspace(-1, 5, 13)  # what C="auto" tries, before division by n_hidden
 
 
+@dataclass(eq=False, repr=False)
 class ELM(Learner):
     """Extreme learning machine: output weights H⁺T, with H = sigmoid(XW + b) and T in ±1.
 
@@ -38,12 +41,10 @@ class ELM(Learner):
     _takes_sparse = True
     _streams = True  # whether the output weights can be found from batches of H
 
-    def __init__(
-        self, n_hidden: int = 200, *, at_least_one: bool | str = "auto", random_state: Seed = None
-    ) -> None:
-        self.n_hidden = n_hidden
-        self.at_least_one = at_least_one
-        self.random_state = random_state
+    n_hidden: int = 200
+    _: KW_ONLY
+    at_least_one: bool | str = "auto"
+    random_state: Seed = None
 
     def _fit(self, X: Rows, Y: Labels) -> None:
         check_count("n_hidden", self.n_hidden)
@@ -100,6 +101,7 @@ class ELM(Learner):
         return np.where(self.never_known_, -1.0, self._hidden(X) @ self.output_weights_)
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class RELM(ELM):
     """Regularised extreme learning machine: output weights (HᵀH + I/C)⁻¹HᵀT.
 
@@ -118,16 +120,7 @@ class RELM(ELM):
     array([[0, 1]])
     """
 
-    def __init__(
-        self,
-        n_hidden: int = 200,
-        *,
-        C: float | str = "auto",
-        at_least_one: bool | str = "auto",
-        random_state: Seed = None,
-    ) -> None:
-        super().__init__(n_hidden, at_least_one=at_least_one, random_state=random_state)
-        self.C = C
+    C: float | str = "auto"
 
     def _solve(self, X: Rows, H: Array, T: Array) -> Array:
         return least_squares(H, T, self._choose_C(H, T))

@@ -3,6 +3,8 @@
 MCVELM, DropELM and GEELM are reconstructions; docs/methods.md gives their objectives.
 """
 
+from dataclasses import KW_ONLY, dataclass
+
 import numpy as np
 from sklearn.metrics.pairwise import rbf_kernel
 
@@ -12,7 +14,7 @@ from miml.learners.base import Learner
 from miml.learners.elm.network import RELM
 from miml.solvers.ridge import kernel_ridge, penalised_least_squares, streamed_ridge
 from miml.utils.batching import MAX_EXACT
-from miml.utils.types import Array, Labels, Rows, Seed
+from miml.utils.types import Array, Labels, Rows
 from miml.utils.validation import check_count, check_positive
 
 _KELM_LANDMARKS = 1000  # for a kernel between too many rows to hold
@@ -32,6 +34,7 @@ class _PenalisedELM(RELM):
         return penalised_least_squares(H, T, self._choose_C(H, T), lambda gram: P)
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class MCVELM(_PenalisedELM):
     """Minimum class variance ELM: also keeps the outputs of each label's rows close together.
 
@@ -43,17 +46,7 @@ class MCVELM(_PenalisedELM):
         As in :class:`RELM`.
     """
 
-    def __init__(
-        self,
-        n_hidden: int = 200,
-        *,
-        C: float | str = "auto",
-        c_variance: float = 0.1,
-        at_least_one: bool | str = "auto",
-        random_state: Seed = None,
-    ) -> None:
-        super().__init__(n_hidden, C=C, at_least_one=at_least_one, random_state=random_state)
-        self.c_variance = c_variance
+    c_variance: float = 0.1
 
     def _penalty(self, X: Rows, H: Array, present: Array) -> Array:
         check_positive("c_variance", self.c_variance, also=(0,))
@@ -65,6 +58,7 @@ class MCVELM(_PenalisedELM):
         return self.c_variance * ((H.T * labels_per_row) @ H - scaled_sums.T @ scaled_sums)
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class GEELM(_PenalisedELM):
     """Graph-embedded ELM: also keeps the outputs of neighbours that share a label close together.
 
@@ -78,19 +72,8 @@ class GEELM(_PenalisedELM):
         As in :class:`RELM`.
     """
 
-    def __init__(
-        self,
-        n_hidden: int = 200,
-        *,
-        C: float | str = "auto",
-        c_graph: float = 0.1,
-        n_neighbors: int = 5,
-        at_least_one: bool | str = "auto",
-        random_state: Seed = None,
-    ) -> None:
-        super().__init__(n_hidden, C=C, at_least_one=at_least_one, random_state=random_state)
-        self.c_graph = c_graph
-        self.n_neighbors = n_neighbors
+    c_graph: float = 0.1
+    n_neighbors: int = 5
 
     def _penalty(self, X: Rows, H: Array, present: Array) -> Array:
         check_positive("c_graph", self.c_graph, also=(0,))
@@ -106,6 +89,7 @@ class GEELM(_PenalisedELM):
         return self.c_graph * laplacian_penalty(W.tocsr(), H)
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class DropELM(RELM):
     """The ELM with the least expected loss under dropout, in closed form.
 
@@ -122,17 +106,7 @@ class DropELM(RELM):
 
     _streams = False
 
-    def __init__(
-        self,
-        n_hidden: int = 200,
-        *,
-        C: float | str = "auto",
-        keep: float = 0.999,
-        at_least_one: bool | str = "auto",
-        random_state: Seed = None,
-    ) -> None:
-        super().__init__(n_hidden, C=C, at_least_one=at_least_one, random_state=random_state)
-        self.keep = keep
+    keep: float = 0.999
 
     def _solve(self, X: Rows, H: Array, T: Array) -> Array:
         check_positive("keep", self.keep, below=1, also=(1,))
@@ -141,6 +115,7 @@ class DropELM(RELM):
         return penalised_least_squares(H, T, C, lambda gram: drop_odds * np.diag(gram.diagonal()))
 
 
+@dataclass(eq=False, repr=False)
 class KELM(Learner):
     """Kernel ELM: weights (K + I/C)⁻¹T on a Gaussian kernel. Fitting is cubic in the rows.
 
@@ -159,18 +134,11 @@ class KELM(Learner):
     _cheap_to_change = ("C",)
     _takes_sparse = True
 
-    def __init__(
-        self,
-        C: float = 10.0,
-        *,
-        gamma: float | str = "scale",
-        gamma_factor: float = 1.0,
-        at_least_one: bool | str = "auto",
-    ) -> None:
-        self.C = C
-        self.gamma = gamma
-        self.gamma_factor = gamma_factor
-        self.at_least_one = at_least_one
+    C: float = 10.0
+    _: KW_ONLY
+    gamma: float | str = "scale"
+    gamma_factor: float = 1.0
+    at_least_one: bool | str = "auto"
 
     def _fit(self, X: Rows, Y: Labels) -> None:
         check_positive("C", self.C)

@@ -1,14 +1,17 @@
 """ML-STSVM: a multi-label twin SVM with a penalty on the spread within each label's clusters."""
 
+from dataclasses import KW_ONLY, dataclass
+
 import numpy as np
 from scipy.cluster.hierarchy import fcluster, ward
 
 from miml.learners.twin.mltsvm import MLTSVM
 from miml.utils.batching import MAX_EXACT, sample
-from miml.utils.types import Array, Seed
+from miml.utils.types import Array
 from miml.utils.validation import check_count, check_positive
 
 
+@dataclass(eq=False, repr=False)
 class MLSTSVM(MLTSVM):
     """Multi-label structural twin SVM: :class:`MLTSVM` that also follows each label's clusters.
 
@@ -25,42 +28,9 @@ class MLSTSVM(MLTSVM):
         As in :class:`MLTSVM`.
     """
 
-    def __init__(
-        self,
-        c_slack: float = 0.25,
-        c_ridge: float = 1.0,
-        c_structure: float = 1.0,
-        *,
-        n_clusters: int = 3,
-        decision: str = "signed",
-        kernel: str = "linear",
-        gamma: float | str = "scale",
-        gamma_factor: float = 1.0,
-        n_landmarks: int = 1000,
-        omega: float = 1.0,
-        tol: float = 1e-3,
-        max_iter: int = 2000,
-        at_least_one: bool | str = "auto",
-        verbose: bool = False,
-        random_state: Seed = 0,
-    ) -> None:
-        super().__init__(
-            c_slack,
-            c_ridge,
-            decision=decision,
-            kernel=kernel,
-            gamma=gamma,
-            gamma_factor=gamma_factor,
-            n_landmarks=n_landmarks,
-            omega=omega,
-            tol=tol,
-            max_iter=max_iter,
-            at_least_one=at_least_one,
-            verbose=verbose,
-            random_state=random_state,
-        )
-        self.c_structure = c_structure
-        self.n_clusters = n_clusters
+    c_structure: float = 1.0
+    _: KW_ONLY
+    n_clusters: int = 3
 
     def _label_penalty(self, label: int, positives: Array) -> Array | float:
         check_positive("c_structure", self.c_structure, also=(0,))

@@ -8,6 +8,7 @@ The learners differ only in the penalty P, which for MLTSVM is zero.
 """
 
 from contextlib import nullcontext
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from typing import ClassVar
 
@@ -31,6 +32,7 @@ _MIN_NORM = 1e-12  # of w, which the distance to a plane is divided by
 _ROUNDING = 1e-9
 
 
+@dataclass(eq=False, repr=False)
 class MLTSVM(PlaneLearner):
     """Multi-label twin support vector machine (Chen et al. 2016).
 
@@ -91,36 +93,20 @@ class MLTSVM(PlaneLearner):
     _takes_sparse = True
     _command_settings: ClassVar = {"kernel": "rbf"}  # the more accurate form
 
-    def __init__(
-        self,
-        c_slack: float = 0.25,
-        c_ridge: float = 1.0,
-        *,
-        decision: str = "signed",
-        kernel: str = "linear",
-        gamma: float | str = "scale",
-        gamma_factor: float = 1.0,
-        n_landmarks: int = 1000,
-        omega: float = 1.0,
-        tol: float = 1e-3,
-        max_iter: int = 2000,
-        at_least_one: bool | str = "auto",
-        verbose: bool = False,
-        random_state: Seed = 0,
-    ) -> None:
-        self.c_slack = c_slack
-        self.c_ridge = c_ridge
-        self.decision = decision
-        self.kernel = kernel
-        self.gamma = gamma
-        self.gamma_factor = gamma_factor
-        self.n_landmarks = n_landmarks
-        self.omega = omega
-        self.tol = tol
-        self.max_iter = max_iter
-        self.at_least_one = at_least_one
-        self.verbose = verbose
-        self.random_state = random_state
+    c_slack: float = 0.25
+    c_ridge: float = 1.0
+    _: KW_ONLY
+    decision: str = "signed"
+    kernel: str = "linear"
+    gamma: float | str = "scale"
+    gamma_factor: float = 1.0
+    n_landmarks: int = 1000
+    omega: float = 1.0
+    tol: float = 1e-3
+    max_iter: int = 2000
+    at_least_one: bool | str = "auto"
+    verbose: bool = False
+    random_state: Seed = 0
 
     def _shared_penalty(self, X: Rows, F: Array) -> Array | float:
         """Return the part of P that is the same for all labels; ``F`` is ``X`` in feature space."""

@@ -1,12 +1,15 @@
 """SS-MLTSVM: a multi-label twin SVM whose scores are smooth over a graph of all rows."""
 
+from dataclasses import KW_ONLY, dataclass
+
 from miml.geometry.graph import FROM_TREES, laplacian_penalty, neighbour_graph
 from miml.learners.twin.mltsvm import MLTSVM
 from miml.utils.batching import MAX_EXACT
-from miml.utils.types import Array, Rows, Seed
+from miml.utils.types import Array, Rows
 from miml.utils.validation import check_count, check_positive
 
 
+@dataclass(eq=False, repr=False)
 class SSMLTSVM(MLTSVM):
     """Semi-supervised multi-label twin SVM (Ai, Kang & Wang 2021, doi:10.32604/iasc.2021.013357).
 
@@ -39,44 +42,10 @@ class SSMLTSVM(MLTSVM):
 
     _uses_unlabelled = True
 
-    def __init__(
-        self,
-        c_slack: float = 0.25,
-        c_ridge: float = 1.0,
-        c_graph: float = 0.02,
-        *,
-        n_neighbors: int = 5,
-        max_exact: int = MAX_EXACT,
-        decision: str = "signed",
-        kernel: str = "linear",
-        gamma: float | str = "scale",
-        gamma_factor: float = 1.0,
-        n_landmarks: int = 1000,
-        omega: float = 1.0,
-        tol: float = 1e-3,
-        max_iter: int = 2000,
-        at_least_one: bool | str = "auto",
-        verbose: bool = False,
-        random_state: Seed = 0,
-    ) -> None:
-        super().__init__(
-            c_slack,
-            c_ridge,
-            decision=decision,
-            kernel=kernel,
-            gamma=gamma,
-            gamma_factor=gamma_factor,
-            n_landmarks=n_landmarks,
-            omega=omega,
-            tol=tol,
-            max_iter=max_iter,
-            at_least_one=at_least_one,
-            verbose=verbose,
-            random_state=random_state,
-        )
-        self.c_graph = c_graph
-        self.n_neighbors = n_neighbors
-        self.max_exact = max_exact
+    c_graph: float = 0.02
+    _: KW_ONLY
+    n_neighbors: int = 5
+    max_exact: int = MAX_EXACT
 
     def _shared_penalty(self, X: Rows, F: Array) -> Array | float:
         """Compute the manifold penalty c_graph · FᵀLF: how much f differs between neighbours."""

@@ -20,6 +20,7 @@ from sphinx.application import Sphinx
 from sphinx.util.docutils import docutils_namespace, patch_docutils
 
 import miml
+from miml.learners.self_tuning import SelfTuningLearner
 from miml.study import paths
 from miml_compendium.catalogue import OVERVIEW, YOUR_OWN
 from miml_compendium.report.pages import Report, as_page
@@ -43,11 +44,7 @@ _SETTINGS = {
     "myst_enable_extensions": ["dollarmath"],
     "myst_dmath_double_inline": True,
     "myst_all_links_external": True,  # see _relink
-    "autodoc_default_options": {
-        "members": True,
-        "member-order": "bysource",
-        "inherited-members": "Learner, BaseEstimator, ClassNamePrefixFeaturesOutMixin, tuple",
-    },
+    "autodoc_default_options": {"members": True, "member-order": "bysource"},
     "autodoc_typehints": "none",
     "napoleon_google_docstring": False,
     "napoleon_use_ivar": True,
@@ -141,7 +138,10 @@ def _reference_page() -> str:
             member = getattr(module, name)
             if callable(member) and (module is miml or name not in miml.__all__):
                 kind = "class" if isinstance(member, type) else "function"
-                lines += [f".. auto{kind}:: {title}.{name}", ""]
+                lines.append(f".. auto{kind}:: {title}.{name}")
+                if kind == "class" and issubclass(member, SelfTuningLearner):
+                    lines.append("   :inherited-members: Learner")
+                lines.append("")
     lines += [
         "Shared classes",
         "-" * 14,
@@ -188,8 +188,8 @@ def _formula(writer: Any, node: Any) -> None:
     raise nodes.SkipNode
 
 
-def _is_scikit_learns(app: Sphinx, what: str, name: str, *_: Any) -> bool | None:
-    return True if re.fullmatch(r"set_\w+_request", name) else None
+def _is_scikit_learns(app: Sphinx, what: str, name: str, member: Any, *_: Any) -> bool | None:
+    return True if str(getattr(member, "__module__", "")).startswith("sklearn") else None
 
 
 def _relink(

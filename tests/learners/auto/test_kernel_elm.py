@@ -9,7 +9,8 @@ from sklearn.metrics.pairwise import rbf_kernel
 
 from miml import KernelELMCV, datasets, metrics
 from miml.geometry.scaling import size_limit, thin
-from miml.learners.auto import blend, calibration
+from miml.learners import calibration
+from miml.learners.auto import blend
 from miml.learners.auto.kernels import all_families
 from miml.solvers.kernel_ridge import kernel_leave_one_out
 
