@@ -231,16 +231,19 @@ def keyed_labels(
     return listed._replace(Y=Y, groups=[group_of.get(name, "") for name in ids])
 
 
-def labels_in_order(sheet: Sheet, n_rows: int, data_name: str, options: Options) -> Annotation:
+def labels_in_order(
+    sheet: Sheet, n_rows: int, data_name: str, options: Options, has_groups: bool
+) -> Annotation:
     """Read a label file without ids, whose rows go with the data's one by one."""
     label_columns = label_columns_of(sheet, "", options)
-    sheet.load(label_columns)
+    group = find(options.group_column, sheet.header, sheet.name) if has_groups else []
+    sheet.load(label_columns + group)
     if len(sheet.lines) != n_rows:
         raise ValueError(
             f"{data_name} has {n_rows} rows, but {sheet.name} has {len(sheet.lines)}. If they have "
             f"ids, name the data's column in {option('id_column')}."
         )
-    return annotate(sheet, np.arange(n_rows), [], label_columns, [], options)
+    return annotate(sheet, np.arange(n_rows), [], label_columns, group, options)
 
 
 def _key_column(sheet: Sheet, wanted: str | None, ids: Collection[str], options: Options) -> str:

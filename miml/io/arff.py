@@ -357,7 +357,7 @@ def read_arff(arff: Arff, xml: Path | None, options: Options) -> Dataset:
             cells[name] = _as_flags(values, columns.attributes[name], path)
     sheet = Sheet(pd.DataFrame(cells, range(len(arff.lines))), str(path), lines=arff.lines)
 
-    chosen = options.features(list(levels), roles.taken, str(path))
+    chosen = options.choose_features(list(levels), roles.taken, str(path))
     X, names = _features(arff, columns, chosen)
     categories = {name: levels[name] for name in names if set(levels[name]) - {"0", "1"}}
     return gather(sheet, Features(X, names, categories), roles, options)
@@ -365,7 +365,7 @@ def read_arff(arff: Arff, xml: Path | None, options: Options) -> Dataset:
 
 def _roles(arff: Arff, labels: list[str], options: Options, place: str) -> Roles:
     header = [attribute.name for attribute in arff.attributes if attribute.kind != "relational"]
-    key = [name for name in options.usual_id(header, place) if name not in labels]
+    key = [name for name in options.find_id_column(header, place) if name not in labels]
     if options.id_column is None:  # "id" and "bag" may be words that are counted
         many_valued = [each.name for each in arff.attributes if len(each.levels) > 2]
         key = [name for name in key if name in many_valued or name.lower() not in ("id", "bag")]

@@ -47,7 +47,7 @@ class TextSheet(Grid):
         csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_LENGTH))
         is_text_alone = io.BytesIO(content).readline().strip(b' "\n').decode() == text_column
         self._delimiter = "\t" if is_text_alone else self._find_delimiter()
-        self._has_commas = self._delimiter in ",;"
+        self._is_csv = self._delimiter in ",;"
         self._may_be_list = self._delimiter == "," and b'"' not in content
         self._find_header(header)
 

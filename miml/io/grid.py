@@ -17,14 +17,14 @@ _DIGITS = re.compile(r"\d+")
 _SAMPLE_RECORDS = 200  # from which the layout is judged
 
 
-def lacks_index(header: list[str], rows: list[list[str]], is_comma: bool) -> bool:
+def lacks_index(header: list[str], rows: list[list[str]], is_csv: bool) -> bool:
     """Check whether the header is a cell short because rows start with a name, as in R.
 
     With commas, a forgotten last name is as likely, so only numbered rows count.
     """
     names = [cells[0] for cells in rows]
     is_one_short = all(len(cells) == len(header) + 1 and cells[-1] for cells in rows)
-    are_names = all(name.isdecimal() or not (is_comma or _is_number(name)) for name in names)
+    are_names = all(name.isdecimal() or not (is_csv or _is_number(name)) for name in names)
     return is_one_short and are_names and len(set(names)) == len(names)
 
 
@@ -101,7 +101,7 @@ class Grid(Sheet):
     """
 
     _unit = "line"
-    _has_commas = True  # or semicolons, between its cells
+    _is_csv = True  # delimited by commas or semicolons, not by white space
     _may_be_list = False  # whether a comma between two cells could as well separate two labels
 
     def _records(self, skip: int = 0) -> Iterator[Record]:
@@ -137,7 +137,7 @@ class Grid(Sheet):
         """Return the header, with an empty name for a column at either end that it leaves out."""
         cells = [" ".join(cell.splitlines()) for cell in self._top.cells]
         rows = [record.cells for record in self._first_records]
-        if lacks_index(cells, rows, is_comma=self._has_commas):
+        if lacks_index(cells, rows, is_csv=self._is_csv):
             return ["", *cells]
         if looks_like_data(cells, rows[0]):
             raise NoHeader(

@@ -4,6 +4,9 @@ from dataclasses import dataclass, field, fields
 from os import PathLike
 from typing import Any, NamedTuple
 
+import numpy as np
+import pandas as pd
+
 from miml.io.features import ENTRY
 from miml.io.sheet import ROW_NAME, Names, find, fold, present
 from miml.utils.validation import check_choice
@@ -138,6 +141,8 @@ class Options:
             if value is not None and takes_names(name):
                 names = [value] if isinstance(value, str | int) else value
                 vars(self)[name] = [str(each) for each in names]
+            elif isinstance(value, np.ndarray | pd.Index | pd.Series):
+                vars(self)[name] = list(value)
             elif value is not None and name.endswith("_column"):
                 vars(self)[name] = str(value)
 
@@ -146,13 +151,13 @@ class Options:
         """The label file's column of ids, for data whose ids are in no column."""
         return self.id_column or self.label_id_column
 
-    def kept(self, *names: str) -> dict[str, Any]:
+    def non_default(self, *names: str) -> dict[str, Any]:
         """Return those of these options that the caller has set."""
         defaults = {field.name: field.default for field in fields(self)}
         given = {name: getattr(self, name) for name in names}
         return {name: value for name, value in given.items() if value not in (defaults[name], [])}
 
-    def usual_id(self, header: list[str], place: str) -> list[str]:
+    def find_id_column(self, header: list[str], place: str) -> list[str]:
         """Find the id column that the caller names, or else one whose name says so; or none."""
         if self.id_column is not None:
             return find(self.id_column, header, place)[:1]
@@ -161,7 +166,7 @@ class Options:
         usual = [column for name in names for column in header if fold(column) == name]
         return [column for column in usual if column not in ignored][:1]
 
-    def features(self, header: list[str], taken: list[str], place: str) -> list[str]:
+    def choose_features(self, header: list[str], taken: list[str], place: str) -> list[str]:
         """Choose the features, given the columns ``taken`` for ids, groups and labels."""
         left_out = {*taken, ROW_NAME, *find(self.ignore_columns, header, place)}
         if self.feature_columns is None:

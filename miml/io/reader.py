@@ -172,7 +172,7 @@ def open_files(source: Source, labels: Source | None, options: Options) -> Files
 def _refuse_unusable(files: Files, options: Options) -> None:
     """Refuse an option that means nothing for the formats of these files."""
     formats = {files.format, LABEL_TABLE} if files.label_columns else {files.format}
-    for name in sorted(options.kept(*OPTIONS)):
+    for name in sorted(options.non_default(*OPTIONS)):
         if OPTIONS[name].formats and formats.isdisjoint(OPTIONS[name].formats):
             spelt = option(name.replace("header", "no_header"))
             raise ValueError(
@@ -199,9 +199,12 @@ def to_dataset(files: Files, options: Options) -> Dataset:
         data.lists_labels = True
     data.name = files.name
 
-    # What further files of this kind need too. The id's column is in id_name.
-    data.reading = options.kept(*options_about(LABELS, LAYOUT), "label_id_column") | data.reading
-    if data.reading.pop("id_column", None) and data.id_name is None and files.label_columns:
+    # Record the options, so that a model reads new files alike. The id's column is in id_name.
+    data.reading = (
+        options.non_default(*options_about(LABELS, LAYOUT), "label_id_column") | data.reading
+    )
+    id_column = data.reading.pop("id_column", None)
+    if id_column and data.id_name is None and files.label_columns:
         data.reading["label_id_column"] = options.id_column
     if files.format == "table" or files.label_columns:  # others have their own sign for "unknown"
         data.reading["unlisted"] = options.unlisted
@@ -219,9 +222,9 @@ def _read_arrays(files: Files, options: Options) -> Dataset:
         found = keyed_labels(files.labels, None, data.ids, files.place, theirs, is_grouped)
         data = replace(data, **found._asdict())
     own = replace(options, ignore_columns=[name for name in ignored if name not in in_table])
-    if not own.kept("feature_columns", "ignore_columns"):
+    if not own.non_default("feature_columns", "ignore_columns"):
         return data
-    names = own.features(data.feature_names, [], files.place)
+    names = own.choose_features(data.feature_names, [], files.place)
     position = {name: j for j, name in enumerate(data.feature_names)}
     columns = [position[name] for name in names]
     data.reading["ignore_columns"] = [*in_table, *sorted(set(position) - set(names))]
@@ -253,11 +256,11 @@ def _open_folder(path: Path, labels: Source | None, options: Options) -> tuple[s
 
 
 def _open_labels(source: Source, data_file: Any, options: Options) -> tuple[str, Any]:
-    """Open the label file. Whether it has a header shows once the ids are known."""
+    """Open the label file, assuming a header; ``as_label_file`` checks that against the ids."""
     is_one_table = isinstance(data_file, Sheet) and not isinstance(data_file, Stack)
-    has_no_ids = is_one_table and not options.header and options.id_column is None
+    joins_by_position = is_one_table and not options.header and options.id_column is None
     try:
-        return _open(source, "the labels", replace(options, header=not has_no_ids))
+        return _open(source, "the labels", replace(options, header=not joins_by_position))
     except NoHeader:
         return _open(source, "the labels", replace(options, header=False))
 

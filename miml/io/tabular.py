@@ -22,7 +22,16 @@ from miml.io.dataset import Dataset, into_bags
 from miml.io.errors import DENSE_CELLS, option
 from miml.io.features import Features, count_words, read_features
 from miml.io.options import Options
-from miml.io.sheet import ROW_NAME, Sheet, find, first_repeat, fold, identifiers, quoted_list
+from miml.io.sheet import (
+    ROW_NAME,
+    Sheet,
+    find,
+    first_repeat,
+    fold,
+    identifiers,
+    present,
+    quoted_list,
+)
 from miml.utils.bags import dense, is_bags, is_labelled
 from miml.utils.types import Array
 
@@ -65,15 +74,15 @@ def read_table(sheet: Sheet, label_sheet: Sheet | None, options: Options) -> Dat
     options = _ignoring(ignored, header, options)
     roles = _roles(sheet, label_sheet, options)
     taken = roles.taken
-    if label_sheet and options.header:  # a label is never a feature too
-        theirs = set(map(fold, _listed_labels(label_sheet, roles, label_options)))
-        copies = [column for column in header if fold(column) in theirs]
-        taken += [column for column in copies if not _STOCK_NAME.fullmatch(column)]
+    if label_sheet and options.header:
+        taken += _copies_of_labels(
+            sheet, _listed_labels(label_sheet, roles, label_options), options
+        )
 
     if options.text_column:
         features = _read_text(sheet, roles, taken, options)
     else:
-        columns = options.features(header, taken, sheet.name)
+        columns = options.choose_features(header, taken, sheet.name)
         nominal = set(find(options.nominal_columns, header, sheet.name)).intersection(columns)
         sheet.load([*roles.taken, *nominal], [name for name in columns if name not in nominal])
         features = read_features(sheet, columns, nominal)
@@ -112,8 +121,8 @@ def gather(
         listed = _from_label_file(label_sheet, sheet, roles, ids, label_options or options)
         annotation = listed._replace(groups=annotation.groups or listed.groups)
     elif roles.instance_label and not roles.labels:
-        groups_of = of_instances(sheet, roles.instance_label[0], bag_index, options.label_separator)
-        annotation = groups_of._replace(groups=annotation.groups)
+        inherited = of_instances(sheet, roles.instance_label[0], bag_index, options.label_separator)
+        annotation = inherited._replace(groups=annotation.groups)
     has_bags = 0 < len(ids) < n_rows
     by_instance = None
     if roles.instance_label:
@@ -136,7 +145,7 @@ def gather(
         categories=features.categories,
         groups=annotation.groups,
         id_name=roles.key[0] if roles.key else None,
-        reading=options.kept("text_column"),
+        reading=options.non_default("text_column"),
         lists_labels=annotation.lists_labels,
         owners=bag_index if (np.diff(bag_index) < 0).any() else None,
     )
@@ -146,7 +155,8 @@ def _from_label_file(
     label_sheet: Sheet, sheet: Sheet, roles: Roles, ids: list[str], options: Options
 ) -> Annotation:
     if not roles.key:
-        return labels_in_order(label_sheet, len(sheet.lines), sheet.name, options)
+        n_rows = len(sheet.lines)
+        return labels_in_order(label_sheet, n_rows, sheet.name, options, not roles.group)
     if roles.group:
         options = replace(options, group_column=options.group_column if options.header else None)
     return keyed_labels(label_sheet, roles.key[0], ids, sheet.name, options, not roles.group)
@@ -182,13 +192,30 @@ def _listed_labels(label_sheet: Sheet, roles: Roles, options: Options) -> list[s
         return []
 
 
+def _copies_of_labels(sheet: Sheet, label_columns: list[str], options: Options) -> list[str]:
+    """Find the columns that are named like the label file's. A label is never a feature too."""
+    theirs = set(map(fold, label_columns))
+    copies = [name for name in sheet.header if fold(name) in theirs]
+    copies = [name for name in copies if not _STOCK_NAME.fullmatch(name)]
+    if wanted := present(options.feature_columns, copies):
+        raise ValueError(
+            f"{sheet.name}: {wanted[0]!r} is in {option('feature_columns')}, but is also a column "
+            "of labels. Leave it out or, if it is another thing, rename it."
+        )
+    return copies
+
+
 def _id_column(sheet: Sheet, label_sheet: Sheet | None, options: Options) -> list[str]:
     """Return the id column in a list, which is empty if the table has none."""
-    usual = options.usual_id(sheet.header, sheet.name)
+    usual = options.find_id_column(sheet.header, sheet.name)
     if options.id_column is not None or label_sheet is None or not options.header:
         return usual
-    theirs = set(map(fold, label_sheet.header)) - {fold(options.group_column or "")}
-    theirs -= {fold(options.instance_label_column or "")}
+    other_roles = [
+        options.group_column,
+        options.instance_label_column,
+    ]
+    other_roles += options.ignore_columns or ()
+    theirs = set(map(fold, label_sheet.header)) - {fold(name or "") for name in other_roles}
     shared = [column for column in sheet.header if fold(column) in theirs]
     if len(shared) > 1 and ROW_NAME in shared:
         shared.remove(ROW_NAME)
@@ -241,7 +268,9 @@ def _read_text(sheet: Sheet, roles: Roles, taken: list[str], options: Options) -
             f"{option('feature_columns')} and {option('nominal_columns')}."
         )
     (column,) = find(options.text_column, sheet.header, sheet.name)[:1]
-    unused = [name for name in options.features(sheet.header, taken, sheet.name) if name != column]
+    unused = [
+        name for name in options.choose_features(sheet.header, taken, sheet.name) if name != column
+    ]
     if unused:
         warnings.warn(
             f"{sheet.name}: beside the text, {quoted_list(unused)} is not used. If it is the id "

@@ -1,4 +1,11 @@
-"""The base classes of the learners that tune and calibrate themselves on held-out examples."""
+"""The base classes of the learners that tune and calibrate themselves on held-out examples.
+
+``fit`` calls these in turn, and each returns the held-out predictions of the next:
+
+1. ``_fit_and_validate`` checks the input, and merges duplicates into groups.
+2. ``_fit_calibrated`` handles two classes and instance labels, and afterwards sets the thresholds.
+3. ``_fit_model``, which each learner writes, tunes, fits and calibrates.
+"""
 
 from typing import Any, NamedTuple, Self
 
@@ -47,7 +54,7 @@ class CalibratedLearner(Learner):
         """Fit to checked examples, and return the held-out predictions for some of them."""
         raise NotImplementedError
 
-    def _fit_held_out(
+    def _fit_and_validate(
         self, X: ExamplesLike, y: LabelsLike, groups: Any = None, instance_labels: Any = None
     ) -> HeldOut:
         """Do what ``fit`` does, and return the held-out predictions, as stacking needs them."""
@@ -84,13 +91,13 @@ class CalibratedLearner(Learner):
 class SelfTuningLearner(CalibratedLearner):
     """What AutoMIML, KernelELMCV and MIMLPool share: probabilities, thresholds and two classes.
 
-    Subclasses write ``_tune``, ``_log_odds`` and ``_instance_scores``.
+    Subclasses write ``_fit_model``, ``_log_odds`` and ``_instance_scores``.
     """
 
     threshold: str
-    _learns_first_class = False  # of two; or else that is just the lack of the second
+    _learns_first_class = False  # whether the negative one of two classes gets a model of its own
 
-    def _tune(self, training: TrainingSet) -> HeldOut:
+    def _fit_model(self, training: TrainingSet) -> HeldOut:
         """Choose the settings, fit and calibrate. Return the held-out predictions."""
         raise NotImplementedError
 
@@ -121,7 +128,7 @@ class SelfTuningLearner(CalibratedLearner):
             Examples of one group, such as a patient, are held out together wherever something is
             chosen or calibrated. None, NaN and ``""`` are no group.
         """
-        self._fit_held_out(X, y, groups, instance_labels)
+        self._fit_and_validate(X, y, groups, instance_labels)
         return self
 
     def _fit_calibrated(self, training: TrainingSet) -> HeldOut:
@@ -137,7 +144,7 @@ class SelfTuningLearner(CalibratedLearner):
             instance_labels = check_instance_labels(instance_labels, training.X, Y)
             has_positive |= np.isin(np.arange(Y.shape[1]), np.concatenate(instance_labels))
 
-        held_out = self._tune(training._replace(Y=Y, instance_labels=instance_labels))
+        held_out = self._fit_model(training._replace(Y=Y, instance_labels=instance_labels))
 
         thresholds = label_thresholds(expit(held_out.log_odds), Y[held_out.rows], self.threshold)
         self.thresholds_ = np.where(has_positive, thresholds, 1)
@@ -206,7 +213,7 @@ def assign_folds(Y: Labels, groups: Array | None, seed: int, n_folds: int = FOLD
 
 
 def folds_to_run(folds: Array, enough: int = ENOUGH_HELD_OUT) -> int:
-    """Count the first folds that are held out in turn. One with most of the examples is not."""
+    """Count the validation folds to run. A fold with over two thirds of the examples is skipped."""
     sizes = np.bincount(folds, minlength=FOLDS)
     n_needed = 1 + int(np.searchsorted(sizes.cumsum(), enough))
     n_usable = FOLDS - 1 if sizes[-1] > _MAX_HELD_OUT * len(folds) else FOLDS

@@ -38,7 +38,11 @@ def matched_options(files: Files, as_trained: dict[str, Any], given: dict[str, A
     ignored = present(options.ignore_columns, both)
     id_column = options.id_column
 
-    if names_ids and options.usual_id(files.columns, files.place) == [ROW_NAME] and not id_column:
+    if (
+        names_ids
+        and options.find_id_column(files.columns, files.place) == [ROW_NAME]
+        and not id_column
+    ):
         files.content.load([ROW_NAME])
         codes, names = files.content.texts(ROW_NAME)
         if restarts(codes, names):

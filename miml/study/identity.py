@@ -168,7 +168,7 @@ def _settings(estimator: Estimator) -> list[tuple[str, Any]]:
     settings = estimator.get_params(deep=False)
     if isinstance(estimator, Learner | MedoidEmbedding):
         settings.pop("verbose", None)
-        if settings.get("max_exact") == 5000:
+        if settings.get("max_exact") == 5000:  # its default, which stored keys leave out
             del settings["max_exact"]
     return sorted(settings.items())
 

@@ -16,7 +16,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from miml import metrics
 from miml.io.dataset import Dataset
-from miml.learners.auto.auto_miml import AS_GIVEN, KINDS, AutoMIML
+from miml.learners.auto.auto_miml import AS_GIVEN, BASE_LEARNERS, AutoMIML
 from miml.learners.base import Learner, seed_parameters
 from miml.learners.search import SearchByMetric
 from miml.study.identity import describe, digest
@@ -243,7 +243,7 @@ def _score(
 
 def may_be_member(estimator: Estimator) -> bool:
     """Check whether AutoMIML on the same split may have fitted this very estimator."""
-    return type(estimator) in KINDS
+    return type(estimator) in BASE_LEARNERS
 
 
 def member_fits(model: Estimator) -> Fits:

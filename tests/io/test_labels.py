@@ -133,3 +133,32 @@ def test_awkward_label_names(cells, names):
     data = read(pd.DataFrame({"x": 0.5, "labels": cells}))
     assert data.label_names == names
     assert not np.isnan(data.Y).any()
+
+
+def test_an_ignored_column_that_both_files_share_is_not_the_id():
+    rows = pd.DataFrame({"bag_id": list("aabb"), "x": [1.0, 2, 3, 4], "site": list("nnss")})
+    labels = pd.DataFrame({"name": ["b", "a"], "labels": ["oak", "elm"], "site": ["s", "n"]})
+    data = read(rows, labels=labels, ignore_columns="site")
+    assert (data.ids, data.feature_names) == (["a", "b"], ["x"])
+    assert_array_equal(data.Y, [[1, 0], [0, 1]])
+
+
+def test_a_wanted_feature_that_is_named_like_a_label_is_refused():
+    rows = pd.DataFrame({"id": ["a", "b"], "x": [1.0, 2], "water": [0.3, 0.9]})
+    labels = pd.DataFrame({"id": ["a", "b"], "water": [0, 1], "sand": [1, 1]})
+    with pytest.raises(ValueError, match=r"'water' is in .* also a column of labels"):
+        read(rows, labels=labels, id_column="id", feature_columns=["x", "water"])
+
+
+def test_groups_come_from_a_label_file_without_ids(tmp_path):
+    (tmp_path / "x.csv").write_text("0.5,1.5\n2.5,3.5\n4.5,5.5\n")
+    (tmp_path / "y.csv").write_text("0,1,7\n1,0,7\n1,1,8\n")
+    data = read(tmp_path / "x.csv", labels=tmp_path / "y.csv", header=False, group_column="3")
+    assert data.groups == ["7", "7", "8"]
+    assert_array_equal(data.Y, [[0, 1], [1, 0], [1, 1]])
+
+
+@pytest.mark.parametrize("kind", [list, np.array, pd.Index, pd.Series])
+def test_label_names_may_be_any_sequence(kind):
+    table = pd.DataFrame({"x": [0.5, 1.5], "label_1": [0, 1], "label_2": [1, 1]})
+    assert read(table, label_names=kind(["elm", "oak"])).label_names == ["elm", "oak"]

@@ -199,8 +199,8 @@ def test_a_members_row_is_the_same_whether_or_not_automiml_runs_beside_it(monkey
     options = {"protocol": study.Holdout(1), "n_jobs": 1, "progress": False}
     alone = study.compare(methods, data, **options)
     fits = []
-    fit = KernelELMCV._tune
-    monkeypatch.setattr(KernelELMCV, "_tune", lambda *given: fits.append(given) or fit(*given))
+    fit = KernelELMCV._fit_model
+    monkeypatch.setattr(KernelELMCV, "_fit_model", lambda *given: fits.append(given) or fit(*given))
     beside = study.compare(methods | {"auto": AutoMIML()}, data, **options)
     assert len(fits) == 2
     pd.testing.assert_frame_equal(beside[list(SCORES)][:2], alone[list(SCORES)])

@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from miml.learners.auto.kernel_elm import KernelELMCV
 from miml.learners.auto.pool import MIMLPool
-from miml.learners.auto.selection import examples_to_search, members_to_fit_whole
+from miml.learners.auto.selection import count_exact_candidates, examples_to_search
 from miml.learners.base import TrainingSet
 from miml.learners.baselines.linear import Logistic
 from miml.learners.baselines.trees import Trees
@@ -34,13 +34,13 @@ _MAX_KERNEL_WORK = 5e10  # pairs of instances × their cost; about half a minute
 _PAIR_OVERHEAD = 30  # a pair of instances costs this much beyond its number of features
 _MAX_COPIED_CELLS = 1e8  # the bag kernels want all instances in float64
 
-KINDS = (KernelELMCV, MIMLPool, Logistic, Trees)
+BASE_LEARNERS = (KernelELMCV, MIMLPool, Logistic, Trees)
 AS_GIVEN, POOLED, AS_BAGS = "as given", "pooled", "as bags"
 
 
 _SHRINKAGE = 1.0  # towards equal weights, in units of squared error; it matters on small data only
 _MIN_WEIGHT = 0.03  # a lighter member is not worth its time in prediction
-_FIRMNESS = 1e3  # of the equation that makes the weights add up to 1
+_SUM_TO_ONE_PENALTY = 1e3  # how hard the least squares are held to weights that add up to 1
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -96,7 +96,7 @@ class AutoMIML(SelfTuningLearner):
     verbose: bool = False
     random_state: Seed = 0
 
-    def _tune(self, training: TrainingSet) -> HeldOut:
+    def _fit_model(self, training: TrainingSet) -> HeldOut:
         X, Y = training.X, training.Y
         self.knows_instances_ = any((own >= 0).any() for own in training.instance_labels or ())
         self.members_, self.left_out_ = choose_members(X, Y, self.knows_instances_)
@@ -194,7 +194,7 @@ class Member(NamedTuple):
         if training.instance_labels and isinstance(self.learner, MIMLPool):
             instance_labels = take(training.instance_labels, rows)
         with config_context(assume_finite=True):  # AutoMIML has checked every value
-            own_rows, log_odds = self.learner._fit_held_out(
+            own_rows, log_odds = self.learner._fit_and_validate(
                 self.view(X), training.Y[rows], groups_of(training.groups, rows), instance_labels
             )
         return HeldOut(rows[own_rows], log_odds)
@@ -244,9 +244,10 @@ def _against_bag_kernels(labelled: Bags, max_exact: int) -> str | None:
     sizes = sizes_of(labelled)
     n_features = labelled[0].shape[1]
     n_compared = sizes.mean() * examples_to_search(len(sizes), max_exact)
-    is_slow = n_compared**2 * (n_features + _PAIR_OVERHEAD) > _MAX_KERNEL_WORK
-    if is_slow or sizes.sum() * n_features > _MAX_COPIED_CELLS:
+    if n_compared**2 * (n_features + _PAIR_OVERHEAD) > _MAX_KERNEL_WORK:
         return f"comparing {sizes.sum():,} instances in pairs would take too long"
+    if sizes.sum() * n_features > _MAX_COPIED_CELLS:
+        return f"a copy of {sizes.sum():,} instances would take too much memory"
     return None
 
 
@@ -258,7 +259,7 @@ def _for_rows(X: Examples, Y: Labels) -> MemberChoice:
     if n_labelled < len(Y) / 2 and n_labels <= _MAX_POOL_LABELS:
         # On bags of one row it is logistic regression, with features that unlabelled rows shape.
         return MemberChoice(members | {"MIMLPool": Member(MIMLPool(), AS_BAGS)}, {})
-    kernels_see_all = members_to_fit_whole(X, Y[labelled], kernels.max_exact) > 0
+    kernels_see_all = count_exact_candidates(X, Y[labelled], kernels.max_exact) > 0
     if kernels_see_all and n_labelled * n_labels > _MAX_LOGISTIC_CELLS:
         reason = f"it would be slow on {n_labelled:,} rows with {n_labels:,} labels"
         return MemberChoice(members, {"logistic regression": reason})
@@ -287,9 +288,10 @@ def stacking_weights(log_odds: Array, Y: Labels, frequencies: Array) -> tuple[Ar
     # As the weights add up to 1, the mixture's residuals are the same mixture of the learners'.
     gram = residuals @ residuals.T
     penalised = gram + _SHRINKAGE * np.eye(n_learners)
+    # Minimise wᵀ(G + λI)w on the simplex. With G + λI = RᵀR, that is the least ‖Rw‖² with w ≥ 0.
     root = np.linalg.cholesky(penalised / penalised.trace(), upper=True)
-    equations = np.vstack([root, np.full(n_learners, _FIRMNESS)])
-    weights, _ = nnls(equations, np.r_[np.zeros(n_learners), _FIRMNESS])
+    equations = np.vstack([root, np.full(n_learners, _SUM_TO_ONE_PENALTY)])
+    weights, _ = nnls(equations, np.r_[np.zeros(n_learners), _SUM_TO_ONE_PENALTY])
     weights[weights < _MIN_WEIGHT] = 0
     baseline_error = np.square(Y - frequencies)[usable].sum() or np.nan
     return weights / weights.sum(), gram.diagonal() / baseline_error

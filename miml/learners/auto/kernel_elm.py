@@ -41,8 +41,9 @@ _INSTANCES_PER_BAG = 20  # the search holds at most max_exact times this many in
 _prepared: WeakKeyDictionary[Any, dict[tuple[str, bool], Any]] = WeakKeyDictionary()
 
 
+# The correction of the blend's scores by the other labels' scores; see fit_correction.
 _PENALTIES = (3, 15, 75)
-_MUST_REACH = 0.998  # of the leave-one-out error without it
+_MAX_ERROR_RATIO = 0.998  # it is kept if it cuts the leave-one-out error to this share
 _MIN_SCORE_SPREAD = 0.01  # bounds the kernel's gamma when the scores hardly vary
 
 # Kernel ridge regression: its training inputs, gamma, weights and intercept.
@@ -124,7 +125,7 @@ class KernelELMCV(SelfTuningLearner):
         """
         return super().fit(X, y, groups=groups)
 
-    def _tune(self, training: TrainingSet) -> HeldOut:
+    def _fit_model(self, training: TrainingSet) -> HeldOut:
         check_choice("label_correlation", self.label_correlation, (True, False))
         check_count("max_exact", self.max_exact, _MIN_MAX_EXACT)
         _prepared.pop(self, None)
@@ -308,7 +309,7 @@ def fit_correction(
     gamma = 1 / max(2 * total_variance(inputs), _MIN_SCORE_SPREAD)
     K = rbf_kernel(inputs, gamma=gamma)
     best = None
-    least_error = _MUST_REACH * np.nansum(residuals**2)
+    least_error = _MAX_ERROR_RATIO * np.nansum(residuals**2)
     for penalty in _PENALTIES:
         fit = kernel_leave_one_out(K, residuals, penalty, groups)
         if fit is None:

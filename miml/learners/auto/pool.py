@@ -85,7 +85,7 @@ class MIMLPool(SelfTuningLearner):
     def _check_input(self, X: ExamplesLike, *, reset: bool) -> Bags:
         return check_bags_for(self, X, reset=reset, as_stored=True)
 
-    def _tune(self, training: TrainingSet) -> HeldOut:
+    def _fit_model(self, training: TrainingSet) -> HeldOut:
         check_choice("pooling", self.pooling, ("auto", *POOLINGS))
         bags, Y, _, _, groups, instance_labels = training
         seed = check_random_state(self.random_state).randint(SEED_LIMIT)

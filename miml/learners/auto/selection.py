@@ -26,7 +26,7 @@ _REFITS = 50  # to partly unknown labels, counted in fits to complete labels
 _WHOLE_FACTOR = 4.5  # up to max_exact times this many examples can be fitted whole
 _WHOLE_OPERATIONS = 4e12  # of floating point, in all its factorisations and solves
 _WHOLE_PAIRS = 3e10  # of instances that it compares
-_MAX_WHOLE_MEMBERS = 12
+_MAX_EXACT_CANDIDATES = 12
 
 _STREAMED_PAIRS = 1.5e10  # about half a minute's work
 _OVERHEAD_PAIRS = 50  # comparing two examples costs this many pairs beyond those of their instances
@@ -77,7 +77,7 @@ def refit_exactly(winners: list[Candidate], training: TrainingSet) -> FinalFit:
     X, Y, groups = training.X, training.Y, training.groups
     approximations = {}
     if _has_several_patterns(Y) or len(winners[0].fit.intercept) < Y.shape[1]:
-        n_affordable = members_to_refit(Y)
+        n_affordable = count_refits(Y)
         if n_affordable < len(winners):
             approximations["blend"] = f"{n_affordable} of {len(winners)} members"
         winners = blend.refit(winners[:n_affordable], X, Y, groups)
@@ -108,7 +108,7 @@ def refit_large(
         ungrouped, groups = np.flatnonzero(is_alone(groups)), None
 
     fitted = []
-    if n_affordable := members_to_fit_whole(X, targets, max_exact):
+    if n_affordable := count_exact_candidates(X, targets, max_exact):
         support = np.arange(n)
         n_left_out = max(max_exact, _MIN_LEAVE_ONE_OUT)
         loo_indices = ungrouped[sample(len(ungrouped), n_left_out, random_state)]
@@ -153,19 +153,19 @@ def labels_to_search(Y: Labels) -> Array:
     return np.sort(np.argsort(-rarer_count, kind="stable")[:n_labels])
 
 
-def members_to_refit(Y: Labels) -> int:
+def count_refits(Y: Labels) -> int:
     """Count the candidates that can be fitted exactly to all of ``Y``."""
     return max(1, int(min(_HELD_CELLS / Y.size, _REFITS / relative_cost(Y))))
 
 
-def members_to_fit_whole(X: Examples, Y: Labels, max_exact: int) -> int:
+def count_exact_candidates(X: Examples, Y: Labels, max_exact: int) -> int:
     """Count the candidates that can be fitted exactly to large data; 0 if too few can."""
     n, n_labels = Y.shape
     by_pairs = _WHOLE_PAIRS / n**2 / _pairs_per_comparison(X)
     if n > _WHOLE_FACTOR * max_exact or by_pairs < _MIN_KERNELS:
         return 0
     by_operations = _WHOLE_OPERATIONS / (n**3 / 3 + 2 * n**2 * n_labels)
-    return max(1, int(min(by_pairs, by_operations, _HELD_CELLS / Y.size, _MAX_WHOLE_MEMBERS)))
+    return max(1, int(min(by_pairs, by_operations, _HELD_CELLS / Y.size, _MAX_EXACT_CANDIDATES)))
 
 
 def landmarks_and_kernels(X: Examples, max_exact: int) -> tuple[int, int]:

@@ -57,7 +57,7 @@ class Tuned(CalibratedLearner):
 
     def fit(self, X: ExamplesLike, y: LabelsLike, groups: Any = None) -> Self:
         """Learn from bags or rows. Examples of one of the ``groups`` are held out together."""
-        self._fit_held_out(X, y, groups)
+        self._fit_and_validate(X, y, groups)
         return self
 
     def _predictors(

@@ -32,7 +32,7 @@ COPIES = RNG.normal(size=(40, 30))[GROUPS]
 )
 def test_groups_stop_the_leak(model, examples):
     def held_out_auc(groups):
-        rows, log_odds = model._fit_held_out(examples, Y, groups=groups)
+        rows, log_odds = model._fit_and_validate(examples, Y, groups=groups)
         return metrics.auc(Y[rows], log_odds)
 
     assert held_out_auc(None) > 0.9
@@ -92,7 +92,7 @@ def test_a_giant_group_is_not_held_out():
 
 def test_trees_that_see_only_some_rows_do_not_judge_the_rest_of_their_groups(monkeypatch):
     monkeypatch.setattr(trees, "_MAX_ROWS", 60)
-    assert metrics.auc(Y, Trees()._fit_held_out(X, Y, groups=GROUPS).log_odds) < 0.6
+    assert metrics.auc(Y, Trees()._fit_and_validate(X, Y, groups=GROUPS).log_odds) < 0.6
 
 
 @pytest.mark.parametrize(
@@ -107,7 +107,7 @@ def test_trees_that_see_only_some_rows_do_not_judge_the_rest_of_their_groups(mon
     ids=["exact", "sparse", "large", "bags in any order", "auto"],
 )
 def test_duplicates_are_held_out_together_unasked(model, examples):
-    rows, log_odds = model._fit_held_out(examples, Y)
+    rows, log_odds = model._fit_and_validate(examples, Y)
     assert metrics.auc(Y[rows], log_odds) < 0.75
 
 
@@ -123,5 +123,5 @@ def test_duplicates_join_groups_but_natural_repeats_do_not():
 def test_a_large_fit_with_a_few_duplicates_is_judged_on_the_other_examples():
     rng = np.random.RandomState(0)
     examples = rng.normal(size=(200, 5))[np.r_[:200, :20]]
-    rows, _ = KernelELMCV(max_exact=100)._fit_held_out(examples, examples[:, :2] > 0)
+    rows, _ = KernelELMCV(max_exact=100)._fit_and_validate(examples, examples[:, :2] > 0)
     assert rows.tolist() == list(range(20, 200))

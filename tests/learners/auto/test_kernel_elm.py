@@ -169,9 +169,10 @@ def test_a_refitted_model_forgets_its_earlier_examples():
 def test_kernels_on_sparse_rows_follow_their_formulas_however_often_they_are_used():
     X = sparse.random_array((12, 30), density=0.3, format="csr", rng=0)
     for family in all_families(X):
+        fitted = family.fit_transform(X)
         scaled = family.prepare(X)
         metric = "cityblock" if family.kind == "laplacian" else "sqeuclidean"
         D = cdist(scaled.toarray(), scaled.toarray(), metric)
         expected = np.exp(-family.gammas[0] * D / D.mean())
-        for other in (None, scaled, scaled):
-            assert_allclose(family.compare(scaled, other)[0], expected)
+        for K in (fitted, family.compare(scaled, scaled), family.compare(scaled, scaled)):
+            assert_allclose(K[0], expected)
