@@ -43,6 +43,16 @@ _DEFAULTS: dict[str, dict[str, Any]] = {
     },
 }
 
+# Parameters that our learners gained after results were first stored. At these values, which are
+# their defaults, they are left out of a run's key, so that its stored row is still found.
+IMPLIED_IN_KEYS = {
+    "max_exact": 5000,
+    "scaling": "distances",
+    "init": "normal",
+    "edge_weights": "heat",
+    "laplacian": "unnormalized",
+}
+
 
 def migrate_model(model: Any, saved_format: int) -> None:
     """Update, in place, the attributes of a model that was just loaded and of all its parts."""

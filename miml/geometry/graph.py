@@ -1,5 +1,7 @@
 """The neighbour graph of manifold regularisation (Belkin, Niyogi & Sindhwani 2006)."""
 
+from functools import partial
+
 import numpy as np
 from scipy import sparse
 from sklearn.utils.extmath import safe_sparse_dot
@@ -13,10 +15,13 @@ FROM_TREES = "neighbours from random projection trees"  # for a learner's approx
 _MAX_LEAF_SIZE = 512  # rows
 
 
-def neighbour_graph(X: Rows, n_neighbors: int, max_exact: int = MAX_EXACT) -> sparse.csr_array:
-    """Build the symmetric k-nearest-neighbour graph, and return its heat-kernel weights W.
+def neighbour_graph(
+    X: Rows, n_neighbors: int, max_exact: int = MAX_EXACT, edge_weights: str = "heat"
+) -> sparse.csr_array:
+    """Build the symmetric k-nearest-neighbour graph, and return its weights W.
 
-    An edge of length d weighs exp(−d² / 2σ²), where σ² is the mean d² to those neighbours.
+    By the ``"heat"`` kernel an edge of length d weighs exp(−d² / 2σ²), where σ² is the mean d² to
+    those neighbours; a ``"binary"`` one weighs 1.
     With more than ``max_exact`` rows, the neighbours are approximate.
     """
     n = X.shape[0]
@@ -29,7 +34,7 @@ def neighbour_graph(X: Rows, n_neighbors: int, max_exact: int = MAX_EXACT) -> sp
     else:
         squared, neighbours = nearest(X, k)
     bandwidth = 2 * squared.mean() or 1  # any will do if all the distances are zero
-    weights = np.exp(-squared.ravel() / bandwidth)
+    weights = np.exp(-squared.ravel() / bandwidth) if edge_weights == "heat" else np.ones(n * k)
     row_starts = np.arange(0, n * k + 1, k)
     W = sparse.csr_array((weights, neighbours.ravel(), row_starts), shape=(n, n))
     return W.maximum(W.T)
@@ -43,3 +48,16 @@ def laplacian_penalty(W: sparse.csr_array, F: Rows) -> Array:
     for rows in batches(F.shape[0]):
         total += safe_sparse_dot(centred(F[rows], centre).T, L[rows] @ F, dense_output=True)
     return total
+
+
+def affine_penalty(W: sparse.csr_array, F: Rows, *, normalized: bool) -> Array:
+    """Return P such that uᵀPu = fᵀLf, for f = Fw + b and u = [w; b].
+
+    L is D − W or, ``normalized``, D^−½ (D − W) D^−½. Only the first ignores the constant b.
+    """
+    if not normalized:
+        return np.pad(laplacian_penalty(W, F), (0, 1))
+    degrees = W.sum(axis=1)
+    scale = np.divide(1, np.sqrt(degrees), out=np.zeros(len(degrees)), where=degrees > 0)
+    stack = partial(sparse.hstack, format="csr") if sparse.issparse(F) else np.hstack
+    return laplacian_penalty(W, stack([sparse.diags_array(scale) @ F, scale[:, None]]))

@@ -1,6 +1,7 @@
 """Grid search by cross-validation, where some labels are unknown."""
 
 from collections.abc import Collection, Iterator
+from copy import copy
 from dataclasses import KW_ONLY, dataclass
 from itertools import product
 from typing import Any, Self
@@ -14,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from miml import metrics
 from miml.learners.base import FitCache, Learner
 from miml.utils.bags import count_examples, is_labelled, take
+from miml.utils.sharing import shared
 from miml.utils.types import Array, Estimator, ExamplesLike, Labels, LabelsLike, Seed
 from miml.utils.validation import check_choice, check_count, check_labels
 
@@ -118,12 +120,29 @@ class SearchCV(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
             columns = train if pairwise else None
             X_train = take(X, train, columns)
             X_held = take(X, labelled[held], columns)
+            for number, model in enumerate(self._fits_on_fold(settings, X_train, Y[train])):
+                yield number, held, model, X_held
+
+    def _fits_on_fold(self, settings: list[Setting], X: ExamplesLike, Y: Labels) -> Iterator[Any]:
+        """Fit each setting. Searches that differ only in their decision rule share these fits."""
+
+        def fit_each() -> Iterator[Any]:
             cache = FitCache()  # what it keeps is valid for this fold's data only
-            for number, setting in enumerate(settings):
+            for setting in settings:
                 model = self._candidate(setting)
                 if isinstance(model, Learner):
                     model._cache = cache
-                yield number, held, model.fit(X_train, Y[train]), X_held
+                model.fit(X, Y)
+                vars(model).pop("_cache", None)
+                yield model
+
+        names = set(getattr(self.estimator, "_used_after_fit", ())) - set(self.param_grid)
+        if not names:
+            return fit_each()
+        parameters = self.estimator.get_params()
+        rule = {name: parameters.pop(name) for name in names}
+        inputs = type(self.estimator), parameters, settings, X, Y
+        return (copy(model).set_params(**rule) for model in shared(inputs, lambda: [*fit_each()]))
 
     def _candidate(self, setting: Setting) -> Any:
         """Clone the estimator, with its own copy of the values of ``setting``."""

@@ -31,6 +31,8 @@ def solve_sor(
     tol: float = 1e-3,
     max_iter: int = 1000,
     alpha_init: Array | None = None,
+    *,
+    is_gram: bool = False,
 ) -> Solution:
     """Maximise 1ᵀα − ½‖Vᵀα‖² subject to 0 ≤ α ≤ ``bound``.
 
@@ -40,6 +42,9 @@ def solve_sor(
 
     It stops when no projected gradient exceeds ``tol``, and warns if ``max_iter`` sweeps do not
     get there. Passes over only the multipliers that are still moving count as parts of a sweep.
+
+    With ``is_gram``, the matrix that is given is VVᵀ, which is the faster if V is wide. The steps
+    are the same, and the ``product`` is VVᵀα.
     """
     V = np.ascontiguousarray(V)
     alpha = np.zeros(len(V)) if alpha_init is None else np.clip(alpha_init, 0, bound)
@@ -53,7 +58,7 @@ def solve_sor(
         visits_per_call = max(len(V), _SLICE // V.shape[1])
         stop_at = min(max_visits, visits + visits_per_call)
         visits, state, violation = _sweep(
-            V, alpha, product, bound, omega, tol, visits, stop_at, state
+            V, is_gram, alpha, product, bound, omega, tol, visits, stop_at, state
         )
     if violation > tol:
         message = (
@@ -101,6 +106,7 @@ def projected(gradient: float, value: float, bound: float) -> float:
 @compiled()
 def _sweep(
     V: Array,
+    is_gram: bool,
     alpha: Array,
     product: Array,
     bound: float,
@@ -115,11 +121,11 @@ def _sweep(
     Returns the visits so far, the shuffler's state, and the largest projected gradient.
     """
     n = len(V)
-    diagonal = np.array([max(dot(row, row), 1e-300) for row in V])
+    diagonal = np.array([max(V[i, i] if is_gram else dot(V[i], V[i]), 1e-300) for i in range(n)])
     active = np.empty(n, np.int64)
     while True:
         # Look at every multiplier without moving any, and set aside those firmly on a bound.
-        gradients = V @ product - 1
+        gradients = (product if is_gram else V @ product) - 1
         violation = 0.0
         for i in range(n):
             violation = max(violation, projected(gradients[i], alpha[i], bound))
@@ -140,7 +146,7 @@ def _sweep(
             worst = 0.0
             n_kept = 0
             for i in active[:n_active]:
-                gradient = dot(V[i], product) - 1
+                gradient = (product[i] if is_gram else dot(V[i], product)) - 1
                 distance = projected(gradient, alpha[i], bound)
                 if distance > 0:
                     relaxed = alpha[i] - omega * gradient / diagonal[i]

@@ -32,6 +32,7 @@ from sklearn.frozen import FrozenEstimator
 
 from miml.learners.base import Learner
 from miml.learners.elm.embedding import MedoidEmbedding
+from miml.migrations import IMPLIED_IN_KEYS
 from miml.utils.types import Estimator
 
 _DATA = str | int | float | list | tuple | range | dict | set | frozenset | np.ndarray | np.generic
@@ -168,8 +169,11 @@ def _settings(estimator: Estimator) -> list[tuple[str, Any]]:
     settings = estimator.get_params(deep=False)
     if isinstance(estimator, Learner | MedoidEmbedding):
         settings.pop("verbose", None)
-        if settings.get("max_exact") == 5000:  # its default, which stored keys leave out
-            del settings["max_exact"]
+        settings = {
+            name: value
+            for name, value in settings.items()
+            if name not in IMPLIED_IN_KEYS or value != IMPLIED_IN_KEYS[name]
+        }
     return sorted(settings.items())
 
 

@@ -54,6 +54,8 @@ class Holdout:
         Another seed gives unrelated splits.
     known : float
         The probability that an entry of the training labels is shown. The others are NaN.
+    transductive : bool
+        Whether the test examples also take part in training, with all their labels unknown.
     """
 
     n_splits: int = 30
@@ -61,6 +63,7 @@ class Holdout:
     seed: int = 0
     _: KW_ONLY
     known: float = 1.0
+    transductive: bool = False
 
     def __post_init__(self) -> None:
         check_count("n_splits", self.n_splits)
@@ -70,7 +73,7 @@ class Holdout:
 
     @property
     def name(self) -> str:
-        name = f"holdout test_size={self.test_size:.12g}"
+        name = f"holdout test_size={self.test_size:.12g}" + " transductive" * self.transductive
         return name if self.known == 1 else f"{name} known={self.known:.12g}"
 
     def split(self, Y: Labels, number: int) -> Split:
@@ -81,10 +84,12 @@ class Holdout:
             raise ValueError(f"test_size={self.test_size} cannot split {len(Y)} examples.")
         rng = np.random.RandomState([self.seed, number])
         test, train = np.split(rng.permutation(len(Y)), [n_test])
-        if self.known == 1:
-            return Split(train, test, Y[train])
-        is_shown = rng.random(Y[train].shape) < self.known
-        return Split(train, test, np.where(is_shown, Y[train], np.nan))
+        Y_train = Y[train]
+        if self.known < 1:
+            Y_train = np.where(rng.random(Y_train.shape) < self.known, Y_train, np.nan)
+        if self.transductive:
+            train, Y_train = np.r_[train, test], np.r_[Y_train, np.full(Y[test].shape, np.nan)]
+        return Split(train, test, Y_train)
 
 
 @dataclass(frozen=True)

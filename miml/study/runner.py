@@ -19,7 +19,7 @@ from miml.learners.base import DistanceLearner
 from miml.study import paths
 from miml.study.identity import describe, fitting, is_trusted
 from miml.study.protocols import Folds, Holdout, Splitter, WithInstances, usual_protocol
-from miml.study.runs import Payload, Run, may_be_member, protocol_checksum
+from miml.study.runs import Payload, Run, common_step, may_be_member, protocol_checksum
 from miml.study.store import COLUMNS, Row, Store
 from miml.study.workers import Tasks, compute
 from miml.utils.batching import MAX_EXACT
@@ -204,18 +204,23 @@ def _tasks(runs: list[Run], sources: Mapping[str, Source]) -> Tasks:
 
 
 def _shared_tasks(runs: list[Run]) -> dict[str, list[Run]]:
-    """Group each run of AutoMIML with the runs that can reuse its members. Others are alone."""
+    """Group the runs on a split that have a step in common, and AutoMIML with its members."""
 
     def place(run: Run) -> tuple[Any, ...]:
         return run.checksum, run.protocol.name, run.protocol.seed, run.split, run.timed
 
     distinct = {run.key: run for run in runs}.values()
     stacks = {place(run): run for run in distinct if type(run.estimator) is AutoMIML}
-    member_runs = [run for run in distinct if may_be_member(run.estimator) and not run.timed]
-    member_runs = [run for run in member_runs if place(run) in stacks]
+    first_with: dict[Any, Run] = {}
     together = {run.key: [run] for run in distinct}
-    for run in member_runs:
-        together[stacks[place(run)].key] += together.pop(run.key)
+    for run in distinct:
+        leader = run
+        if may_be_member(run.estimator):
+            leader = stacks.get(place(run), run)
+        elif step := common_step(run.estimator):
+            leader = first_with.setdefault((place(run), step), run)
+        if leader is not run and not run.timed:
+            together[leader.key] += together.pop(run.key)
     return together
 
 
@@ -226,7 +231,8 @@ def _can_share_distances(run: Run, X: Examples) -> bool:
     if not isinstance(X, list) or len(X) > MAX_EXACT:
         return False
     is_ours = isinstance(model, DistanceLearner) and is_trusted(type(model).__module__)
-    return is_ours and model.metric in KINDS
+    scales_instances = getattr(model, "scaling", None) == "instances"  # anew in each split
+    return is_ours and model.metric in KINDS and not scales_instances
 
 
 def as_frame(runs: list[Run], rows: Rows, *others: Row) -> pd.DataFrame:

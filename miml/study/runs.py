@@ -2,9 +2,9 @@
 
 import json
 import warnings
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property
-from time import perf_counter
 from typing import Any
 
 import numpy as np
@@ -18,11 +18,15 @@ from miml import metrics
 from miml.io.dataset import Dataset
 from miml.learners.auto.auto_miml import AS_GIVEN, BASE_LEARNERS, AutoMIML
 from miml.learners.base import Learner, seed_parameters
-from miml.learners.search import SearchByMetric
+from miml.learners.elm.mimlelm import MIMLELM
+from miml.learners.elm.mimlsvm import MIMLSVM
+from miml.learners.search import SearchByMetric, SearchCV
+from miml.learners.twin.mltsvm import MLTSVM
 from miml.study.identity import describe, digest
 from miml.study.protocols import Split, Splitter, WithInstances
 from miml.study.store import INSTANCE_SCORES, Row
 from miml.utils.bags import is_bags, take
+from miml.utils.sharing import clock, sharing
 from miml.utils.threads import one_blas_thread
 from miml.utils.types import Array, Bags, Estimator, Examples, Labels, LabelsLike
 from miml.utils.validation import check_instance_labels
@@ -89,9 +93,10 @@ class Payload:
 
 
 def perform(runs: list[Run], data: Payload) -> list[Row]:
-    """Do ``runs`` on one split. Later ones reuse the members that earlier ones have fitted."""
+    """Do ``runs`` on one split. Later ones reuse the members and steps of earlier ones."""
     fits: Fits = {}
-    return [_perform(run, data, fits) for run in runs]
+    with sharing() if len(runs) > 1 else nullcontext():
+        return [_perform(run, data, fits) for run in runs]
 
 
 def _perform(run: Run, data: Payload, fits: Fits) -> Row:
@@ -131,13 +136,13 @@ def _measure(run: Run, data: Payload, fits: Fits) -> Row:
     if fits and describe(model) in fits:
         model, fit_seconds = fits[describe(model)]
     else:
-        started = perf_counter()
+        started = clock()
         _fit(model, X_train, Y_train, pairwise, fit_params)
-        fit_seconds = perf_counter() - started
+        fit_seconds = clock() - started
         fits |= member_fits(model)
-    started = perf_counter()
+    started = clock()
     scores = metrics.label_scores(model, X_test)
-    predict_seconds = perf_counter() - started
+    predict_seconds = clock() - started
 
     seen = (Y_train == 1).any(axis=0)
     values = _score(Y_test, scores, _predicted(model, X_test, scores), seen, seed)
@@ -244,6 +249,16 @@ def _score(
 def may_be_member(estimator: Estimator) -> bool:
     """Check whether AutoMIML on the same split may have fitted this very estimator."""
     return type(estimator) in BASE_LEARNERS
+
+
+def common_step(estimator: Estimator) -> tuple[Any, ...] | None:
+    """Name the costly step that other settings of this learner may have too, if there is one."""
+    if type(estimator) in (MIMLELM, MIMLSVM):
+        return "embedding", estimator.metric, estimator.scaling
+    search = _last_step(estimator)
+    if isinstance(search, SearchCV) and isinstance(search.estimator, MLTSVM):
+        return "planes", type(search.estimator), search.estimator.kernel
+    return None
 
 
 def member_fits(model: Estimator) -> Fits:

@@ -72,3 +72,13 @@ def test_a_holdout_can_hide_entries_of_the_same_split():
     assert hidden.train.tolist() == plain.train.tolist()
     assert (hidden.Y_train == 1).mean() == pytest.approx(0.3, abs=0.04)
     assert Holdout(known=0.3).name != Holdout().name
+
+
+def test_a_transductive_split_shows_the_test_examples_and_none_of_their_labels():
+    plain = Holdout().split(Y, 1)
+    train, test, Y_train = Holdout(transductive=True).split(Y, 1)
+    assert sorted(train) == list(range(500))
+    assert (test == plain.test).all()
+    assert np.isnan(Y_train[np.isin(train, test)]).all()
+    assert (Y_train[:250] == Y[train[:250]]).all()
+    assert Holdout(transductive=True).name != Holdout().name

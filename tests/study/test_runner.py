@@ -13,8 +13,9 @@ from sklearn.base import BaseEstimator
 from sklearn.pipeline import make_pipeline
 from threadpoolctl import threadpool_info
 
-from miml import MIMLELM, MIMLSVM, AutoMIML, KernelELMCV, datasets, study
-from miml.learners import LabelFrequency
+from miml import MIMLELM, MIMLSVM, SSMLTSVM, AutoMIML, KernelELMCV, datasets, study
+from miml.learners import LabelFrequency, MedoidEmbedding
+from miml.learners.search import SearchByMetric
 from miml.study.identity import describe
 from miml.study.runner import plan
 from miml.study.store import SCORES, Store
@@ -206,3 +207,37 @@ def test_a_members_row_is_the_same_whether_or_not_automiml_runs_beside_it(monkey
     pd.testing.assert_frame_equal(beside[list(SCORES)][:2], alone[list(SCORES)])
     member = json.loads(beside.fitted[2])["members"]["bag kernels"]
     assert member["average_precision"] == pytest.approx(alone.average_precision[0], abs=1e-5)
+
+
+def searches(**grid):
+    return {
+        f"{rule} {grid}": SearchByMetric(SSMLTSVM(kernel="rbf", decision=rule, tol=0.3), grid)
+        for rule in ("distance", "signed")
+    }
+
+
+TWINS = searches(c_slack=[0.1, 1, 10]) | searches(c_slack=[10, 1, 0.1])
+ELMS = {
+    f"{kind.__name__} {scaling}": kind("aic", scaling=scaling)
+    for kind in (MIMLELM, MIMLSVM)
+    for scaling in ("distances", "instances")
+}
+
+
+@pytest.mark.parametrize(
+    ("methods", "data", "step"),
+    [
+        (TWINS, datasets.make_rows(90, noise=2, random_state=0), (SSMLTSVM, "_fit")),
+        (ELMS, DATA, (MedoidEmbedding, "_search")),
+    ],
+)
+def test_runs_share_their_common_steps_and_no_row_changes(methods, data, step, monkeypatch):
+    calls = []
+    original = getattr(*step)
+    monkeypatch.setattr(*step, lambda *given: calls.append(1) or original(*given))
+    alone = pd.concat([run({name: model}, 2, data) for name, model in methods.items()])
+    n_alone = len(calls)
+    together = run(methods, 2, data)
+    assert len(calls) - n_alone < 0.7 * n_alone
+    compared = [*SCORES, "fitted", "warnings"]
+    assert together[compared].equals(alone[compared].reset_index(drop=True))

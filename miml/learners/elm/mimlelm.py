@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.preprocessing import MinMaxScaler
 from sklearn.utils import check_random_state
 
 from miml.learners.base import SEED_LIMIT, DistanceLearner, seed_parameters
@@ -12,19 +13,24 @@ from miml.learners.elm.embedding import MedoidEmbedding
 from miml.learners.elm.ensemble import GAEnsemble
 from miml.learners.elm.network import RELM
 from miml.learners.search import SearchCV
+from miml.utils.bags import join, split_like
 from miml.utils.batching import MAX_EXACT
 from miml.utils.progress import stage
+from miml.utils.sharing import shared
 from miml.utils.types import Array, Estimator, Examples, Labels, Seed
+from miml.utils.validation import check_choice
 
 
 class TwoPhaseLearner(DistanceLearner):
     """Embeds the labelled bags, then fits an ensemble of ``_member`` on them."""
 
     n_medoids: float | str
+    scaling: str
     n_estimators: int
     weighting: str
     n_jobs: int | None
     random_state: Seed
+    scaler_: MinMaxScaler | None = None
 
     def _member(self, Z: Array, Y: Labels, rng: np.random.RandomState) -> Any:
         """Return the estimator that the ensemble copies. ``Z`` holds the embedded training bags."""
@@ -34,17 +40,27 @@ class TwoPhaseLearner(DistanceLearner):
         """Convert the embedded bags ``Z`` to the members' input."""
         return Z
 
-    def _fit(self, X: Examples, Y: Labels) -> None:
+    def _fit(self, X: Any, Y: Labels) -> None:
         rng = check_random_state(self.random_state)
         embedding_seed, ensemble_seed = rng.randint(SEED_LIMIT, size=2).tolist()
-        self.embedding_ = MedoidEmbedding(
+        check_choice("scaling", self.scaling, ("distances", "instances"))
+        self.scaler_ = None
+        if self.scaling == "instances":
+            if self.metric == "precomputed":
+                raise ValueError("scaling='instances' needs the bags, not metric='precomputed'.")
+            self.scaler_ = MinMaxScaler().set_output(transform="default").fit(join(X))
+        embedding = MedoidEmbedding(
             self.n_medoids,
             metric=self.metric,
+            standardize=self.scaling == "distances",
             max_exact=self.max_exact,
             n_jobs=self.n_jobs,
             random_state=embedding_seed,
         ).set_output(transform="default")
-        Z = self.embedding_.fit_transform(X, Y)
+        self.embedding_, Z = shared(
+            (embedding, self.scaling, X, Y),
+            lambda: (embedding, embedding.fit_transform(self._scaled(X), Y)),
+        )
         self.n_medoids_ = self.embedding_.n_medoids_
 
         seconds = dict(self.embedding_.stage_seconds_)
@@ -60,8 +76,14 @@ class TwoPhaseLearner(DistanceLearner):
         for part in (self.embedding_, self.ensemble_.estimators_[0]):
             self.approximations_ |= getattr(part, "approximations_", {})
 
+    def _scaled(self, X: Any) -> Examples:
+        return split_like(self.scaler_.transform(join(X)), X) if self.scaler_ else X
+
     def _scores(self, X: Examples) -> Array:
-        Z = self.embedding_.transform(X)
+        if self.scaler_:  # a study has no distances to give it, so its runs share these
+            Z = shared((self.embedding_, X), lambda: self.embedding_.transform(self._scaled(X)))
+        else:
+            Z = self.embedding_.transform(X)
         return self.ensemble_.decision_function(self._member_input(Z, training=False))
 
 
@@ -81,6 +103,10 @@ class MIMLELM(TwoPhaseLearner):
     ----------
     n_medoids, metric, max_exact, n_jobs
         As in :class:`~miml.MedoidEmbedding`.
+    scaling : {"distances", "instances"}
+        ``"distances"`` standardises the k distances. ``"instances"`` reads the paper literally:
+        it scales each feature to [0, 1] on the training instances, leaves the distances raw, and
+        gives the ELMs ``init="uniform"``. That is less accurate.
     n_hidden : int
         Hidden units of each ELM (the paper's HN).
     C : float or "auto"
@@ -127,6 +153,7 @@ class MIMLELM(TwoPhaseLearner):
     n_medoids: float | str = "auto"
     _: KW_ONLY
     metric: str = "average"
+    scaling: str = "distances"
     n_hidden: int = 2000
     C: float | str = "auto"
     learner: Estimator = None
@@ -141,7 +168,7 @@ class MIMLELM(TwoPhaseLearner):
     def _member(self, Z: Array, Y: Labels, rng: np.random.RandomState) -> Any:
         self.__dict__.pop("best_params_", None)  # an earlier fit may have run a search
         if self.learner is None:
-            return RELM(self.n_hidden, C=self.C)
+            return RELM(self.n_hidden, C=self.C, init="uniform" if self.scaler_ else "normal")
         if not hasattr(self.learner, "fit") or isinstance(self.learner, type):
             raise ValueError(f"learner must be an estimator such as KELM(); got {self.learner!r}.")
         if not isinstance(self.learner, SearchCV):

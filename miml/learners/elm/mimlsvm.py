@@ -40,14 +40,15 @@ class MIMLSVM(TwoPhaseLearner):
         The SVMs' cost.
     gamma : float
         The kernel is exp(−gamma · ‖z − z′‖² / k) on the k standardised distances, so that 1
-        is scikit-learn's ``"scale"`` for any data.
+        is scikit-learn's ``"scale"`` for any data. With ``scaling="instances"`` it is
+        exp(−gamma · ‖z − z′‖²), on the raw distances.
     class_weight : None or "balanced"
         ``"balanced"`` gives each label's positive and negative bags the same total cost.
     n_estimators : int
         With more than one, each member learns from a bootstrap resample of the bags.
     max_exact : int
         With more bags, the medoids come from a sample, and the kernel is Nyström's approximation.
-    n_medoids, metric, weighting, at_least_one, n_jobs, verbose, random_state
+    n_medoids, metric, scaling, weighting, at_least_one, n_jobs, verbose, random_state
         As in :class:`MIMLELM`, which also has the same fitted attributes.
 
     Examples
@@ -61,6 +62,7 @@ class MIMLSVM(TwoPhaseLearner):
     n_medoids: float | str = 0.2
     _: KW_ONLY
     metric: str = "average"
+    scaling: str = "distances"
     C: float = 10.0
     gamma: float = 1.0
     class_weight: str | None = None
@@ -72,13 +74,17 @@ class MIMLSVM(TwoPhaseLearner):
     verbose: bool = False
     random_state: Seed = None
 
+    @property
+    def _kernel_gamma(self) -> float:
+        return self.gamma if self.scaler_ else self.gamma / self.n_medoids_
+
     def _member(self, Z: Array, Y: Labels, rng: np.random.RandomState) -> Any:
         check_positive("gamma", self.gamma)
         self.map_: GaussianMap | None = None
         if len(Z) <= self.max_exact:
             return GramSVM(self.C, self.class_weight)
         n_landmarks = min(N_LANDMARKS, self.max_exact)
-        self.map_ = gaussian_map(Z, self.gamma / self.n_medoids_, n_landmarks, rng)
+        self.map_ = gaussian_map(Z, self._kernel_gamma, n_landmarks, rng)
         self.approximations_["kernel"] = f"Nyström features from {n_landmarks:,} landmarks"
         return FeatureSVM(self.C, self.class_weight)
 
@@ -88,7 +94,7 @@ class MIMLSVM(TwoPhaseLearner):
             return self.map_.features(Z)
         if training:
             self.training_rows_ = Z
-        return rbf_kernel(Z, self.training_rows_, gamma=self.gamma / self.n_medoids_)
+        return rbf_kernel(Z, self.training_rows_, gamma=self._kernel_gamma)
 
 
 @dataclass(eq=False, repr=False)

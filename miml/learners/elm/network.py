@@ -10,7 +10,7 @@ from miml.learners.base import Learner
 from miml.solvers.ridge import least_squares, leave_one_out, streamed_ridge
 from miml.utils.batching import MAX_EXACT, require_memory, sample
 from miml.utils.types import Array, Labels, Rows, Seed
-from miml.utils.validation import check_count, check_positive
+from miml.utils.validation import check_choice, check_count, check_positive
 
 _MAX_HIDDEN_CELLS = 12_000_000  # of H; a larger one is never held whole
 _LEAVE_ONE_OUT_ROWS = 2000  # on which a streamed fit chooses C
@@ -30,6 +30,8 @@ class ELM(Learner):
     ----------
     n_hidden : int
         Hidden units (the paper's HN).
+    init : {"normal", "uniform"}
+        ``"uniform"`` is as in the usual ELM code: W from U(−1, 1) and b from U(0, 1), unscaled.
     at_least_one : bool or "auto"
         Whether ``predict`` gives the top label to a row that would get none. ``"auto"`` does
         if every labelled training row is known to have one.
@@ -43,18 +45,25 @@ class ELM(Learner):
 
     n_hidden: int = 200
     _: KW_ONLY
+    init: str = "normal"
     at_least_one: bool | str = "auto"
     random_state: Seed = None
 
     def _fit(self, X: Rows, Y: Labels) -> None:
         check_count("n_hidden", self.n_hidden)
+        check_choice("init", self.init, ("normal", "uniform"))
         rng = check_random_state(self.random_state)
         n_rows, n_features = X.shape
         is_tall = n_rows > max(MAX_EXACT, self.n_hidden)
         streamed = self._streams and is_tall and n_rows * self.n_hidden > _MAX_HIDDEN_CELLS
         self._require_memory(n_rows, n_features, streamed)
-        self.hidden_weights_ = rng.normal(0, n_features**-0.5, (n_features, self.n_hidden))
-        self.hidden_bias_ = rng.normal(size=self.n_hidden)
+        shape = n_features, self.n_hidden
+        if self.init == "uniform":
+            self.hidden_weights_ = rng.uniform(-1, 1, shape)
+            self.hidden_bias_ = rng.uniform(size=self.n_hidden)
+        else:
+            self.hidden_weights_ = rng.normal(0, n_features**-0.5, shape)
+            self.hidden_bias_ = rng.normal(size=self.n_hidden)
         T = 2 * Y - 1
         if streamed:
             self.output_weights_ = self._stream(X, T)
@@ -110,7 +119,7 @@ class RELM(ELM):
     C : float or "auto"
         Smaller values regularise more. ``"auto"`` takes the value with the least leave-one-out
         squared error on the training rows; the choice is in ``C_``.
-    n_hidden, at_least_one, random_state
+    n_hidden, init, at_least_one, random_state
         As in :class:`ELM`.
 
     Examples

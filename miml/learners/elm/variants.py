@@ -42,7 +42,7 @@ class MCVELM(_PenalisedELM):
     ----------
     c_variance : float
         λ, the weight of the within-class scatter of H. A row counts in each of its labels.
-    n_hidden, C, at_least_one, random_state
+    n_hidden, init, C, at_least_one, random_state
         As in :class:`RELM`.
     """
 
@@ -68,7 +68,7 @@ class GEELM(_PenalisedELM):
         λ, the weight of HᵀLH, where L is the Laplacian of those neighbours' graph.
     n_neighbors : int
         Each row is joined to those of this many nearest rows that share a label with it.
-    n_hidden, C, at_least_one, random_state
+    n_hidden, init, C, at_least_one, random_state
         As in :class:`RELM`.
     """
 
@@ -100,7 +100,7 @@ class DropELM(RELM):
     ----------
     keep : float in (0, 1]
         p, the probability that a hidden unit is kept.
-    n_hidden, C, at_least_one, random_state
+    n_hidden, init, C, at_least_one, random_state
         As in :class:`RELM`.
     """
 

@@ -28,6 +28,8 @@ class MLSTSVM(MLTSVM):
         As in :class:`MLTSVM`.
     """
 
+    _has_label_penalty = True
+
     c_structure: float = 1.0
     _: KW_ONLY
     n_clusters: int = 3

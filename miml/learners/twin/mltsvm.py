@@ -2,22 +2,24 @@
 
 With H and G the rows known to have and to lack the label, each with a 1 appended, and u = [w; b]:
 
-    min ½‖Hu‖² + c_slack·Σξ + ½ c_ridge·‖u‖² + ½ wᵀPw    subject to    −Gu + ξ ≥ 1,  ξ ≥ 0.
+    min ½‖Hu‖² + c_slack·Σξ + ½ c_ridge·‖u‖² + ½ uᵀPu    subject to    −Gu + ξ ≥ 1,  ξ ≥ 0.
 
-The learners differ only in the penalty P, which for MLTSVM is zero.
+The learners differ only in the penalty P, which for MLTSVM is zero. With the quadratic form
+M = HᵀH + P + c_ridge·I, the dual minimises ½αᵀGM⁻¹Gᵀα − Σα for 0 ≤ α ≤ c_slack, and u = −M⁻¹Gᵀα.
 """
 
+from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import KW_ONLY, dataclass
 from functools import partial
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from scipy import linalg, sparse
 from sklearn.utils import Tags
 
 from miml.learners.planes import PlaneLearner
-from miml.solvers.sor import solve_sor
+from miml.solvers.sor import Solution, solve_sor
 from miml.utils.bags import is_labelled
 from miml.utils.batching import require_memory
 from miml.utils.progress import track
@@ -30,6 +32,16 @@ _AFTER_FACTORISING = ("c_slack", "decision", "omega", "tol", "max_iter")
 _WORK_FOR_THREADS = 1e10  # rows × dimensions²; below this, BLAS is faster on one thread
 _MIN_NORM = 1e-12  # of w, which the distance to a plane is divided by
 _ROUNDING = 1e-9
+_MAX_ROWS_PER_DIMENSION = 2  # up to which the dual is built from a kernel between the rows
+_MAX_KERNEL_ENTRY = 1e8  # beyond it, Woodbury's identity loses too many digits
+
+
+class _Dual(NamedTuple):
+    """One label's dual: GM⁻¹Gᵀ if ``is_gram``, or else a factor of it; and the way from α to u."""
+
+    matrix: Array
+    is_gram: bool
+    plane: Callable[[Solution], Array]
 
 
 @dataclass(eq=False, repr=False)
@@ -90,6 +102,8 @@ class MLTSVM(PlaneLearner):
     """
 
     _cheap_to_change = ("c_structure", "c_graph", "c_ridge", "c_slack", "decision")
+    _used_after_fit = ("decision",)
+    _has_label_penalty = False
     _takes_sparse = True
     _command_settings: ClassVar = {"kernel": "rbf"}  # the more accurate form
 
@@ -113,7 +127,7 @@ class MLTSVM(PlaneLearner):
         return 0.0
 
     def _label_penalty(self, label: int, positives: Array) -> Array | float:
-        """Return one label's part of P. ``positives`` are its rows in feature space."""
+        """Return one label's part of P, on w. ``positives`` are its rows in feature space."""
         return 0.0
 
     def _fit(self, X: Rows, Y: Labels) -> None:
@@ -154,41 +168,68 @@ class MLTSVM(PlaneLearner):
             if name not in _AFTER_FACTORISING
         }
         is_small = len(J) * n_dimensions**2 < _WORK_FOR_THREADS
+        has_few_rows = len(J) <= _MAX_ROWS_PER_DIMENSION * J.shape[1]
+        is_stable = np.einsum("ij,ij->i", J, J).max() < _MAX_KERNEL_ENTRY * self.c_ridge
         with one_blas_thread() if is_small else nullcontext():
+            dual_of = partial(self._dual_by_cholesky, J, shared_penalty)
+            if has_few_rows and is_stable and not self._has_label_penalty:
+                kernel = partial(self._kernel_of_rows, J, shared_penalty)
+                A, K = self._cache.reuse("kernel of rows", form_parameters, kernel)
+                dual_of = partial(_dual_by_woodbury, A, K)
             for label in track(np.flatnonzero(self.constant_ == 0).tolist(), "labels"):
-                factorise = partial(self._factorise, label, J, Y[:, label], shared_penalty)
-                R, V = self._cache.reuse(("factors", label), form_parameters, factorise)
-                planes[label], self.n_iter_[label] = self._solve_dual(label, R, V)
-                del R, V  # or they would be held beside the next label's
+                build = partial(dual_of, Y, label)
+                dual = self._cache.reuse(("dual", label), form_parameters, build)
+                planes[label], self.n_iter_[label] = self._solve_dual(label, dual)
+                del dual  # or it would be held beside the next label's
         return planes
 
-    def _factorise(
-        self, label: int, J: Array, y: Array, shared_penalty: Array | float
-    ) -> tuple[Array, Array]:
-        """Factorise the quadratic form HᵀH + P + c_ridge·I as RᵀR. Return R, and V = GR⁻¹."""
-        H = J[y == 1]
-        M = self._cache.reuse(("HᵀH", label), self._map_parameters(), lambda: H.T @ H).copy()
-        M[:-1, :-1] += shared_penalty + self._label_penalty(label, H[:, :-1])  # P leaves b alone
+    def _cholesky(self, M: Array) -> Array:
+        """Factorise M + c_ridge·I as RᵀR, in place, and return R."""
         M[np.diag_indices_from(M)] += self.c_ridge
-        R, failed = linalg.lapack.dpotrf(M.T, overwrite_a=True)  # Cholesky, in place
+        R, failed = linalg.lapack.dpotrf(M.T, overwrite_a=True)
         if failed:
             raise ValueError(f"c_ridge={self.c_ridge} is too small for features of this scale.")
-        G = J[y == 0]
-        return R, linalg.solve_triangular(R, G.T, trans="T", check_finite=False).T
+        return R
 
-    def _solve_dual(self, label: int, R: Array, V: Array) -> tuple[Array, int]:
-        """Solve the dual for α by SOR. Return the plane u = −R⁻¹Vᵀα, and the number of sweeps.
+    def _dual_by_cholesky(
+        self, J: Array, shared_penalty: Array | float, Y: Labels, label: int
+    ) -> _Dual:
+        """Factorise one label's M as RᵀR. Then GM⁻¹Gᵀ = VVᵀ with V = GR⁻¹, and u = −R⁻¹Vᵀα."""
+        H, G = J[Y[:, label] == 1], J[Y[:, label] == 0]
+        M = self._cache.reuse(("HᵀH", label), self._map_parameters(), lambda: H.T @ H).copy()
+        M += shared_penalty
+        if self._has_label_penalty:
+            M[:-1, :-1] += self._label_penalty(label, H[:, :-1])
+        solve = partial(linalg.solve_triangular, self._cholesky(M), check_finite=False)
+        return _Dual(solve(G.T, trans="T").T, False, lambda solution: -solve(solution.product))
 
-        α minimises ½‖Vᵀα‖² − Σα subject to 0 ≤ α ≤ c_slack. In a search it starts from the last
-        setting's α, scaled to the new bound.
+    def _kernel_of_rows(self, J: Array, shared_penalty: Array | float) -> tuple[Array, Array]:
+        """Return A = B⁻¹Jᵀ and K = JA, where B = P + c_ridge·I is the same for all labels."""
+        if np.ndim(shared_penalty) == 0:
+            return J.T / self.c_ridge, J @ J.T / self.c_ridge
+        R = self._cholesky(np.array(shared_penalty))
+        A = linalg.cho_solve((R, False), J.T, check_finite=False)
+        return A, J @ A
+
+    def _solve_dual(self, label: int, dual: _Dual) -> tuple[Array, int]:
+        """Solve the dual by SOR. Return the plane, and the number of sweeps.
+
+        In a search it starts from the last setting's α, scaled to the new bound.
         """
         cache_key = ("alpha / c_slack", label)
         previous = self._cache.last(cache_key)
         start = None if previous is None else previous * self.c_slack
-        solution = solve_sor(V, self.c_slack, self.omega, self.tol, self.max_iter, start)
+        solution = solve_sor(
+            dual.matrix,
+            self.c_slack,
+            self.omega,
+            self.tol,
+            self.max_iter,
+            start,
+            is_gram=dual.is_gram,
+        )
         self._cache.put(cache_key, solution.alpha / self.c_slack)
-        plane = -linalg.solve_triangular(R, solution.product, check_finite=False)
-        return plane, solution.n_iter
+        return dual.plane(solution), solution.n_iter
 
     def _scores(self, X: Rows) -> Array:
         f = self._planes(X)
@@ -199,6 +240,28 @@ class MLTSVM(PlaneLearner):
         scores = np.where(has_plane, delta - np.abs(f) / self.norms_, delta * self.constant_)
         # A support vector, or a copy of one, can lie exactly at Δ. Rounding must not pick its side.
         return np.where(np.abs(scores) < _ROUNDING * delta, 0, scores)
+
+
+def _dual_by_woodbury(A: Array, K: Array, Y: Labels, label: int) -> _Dual:
+    """Build one label's dual from ``_kernel_of_rows``, with no work in the feature space.
+
+    By Woodbury's identity, GM⁻¹Gᵀ = K₋₋ − K₋₊(I + K₊₊)⁻¹K₊₋, where + and − are the rows of H and G.
+    """
+    positive, negative = np.flatnonzero(Y[:, label] == 1), np.flatnonzero(Y[:, label] == 0)
+    K_positive = K[positive]
+    R = linalg.cholesky(K_positive.take(positive, axis=1) + np.eye(len(positive)))
+    inverse, _ = linalg.lapack.dtrtri(R, overwrite_c=True)
+    S = inverse.T @ K_positive.take(negative, axis=1)
+    gram = K[negative].take(negative, axis=1)
+    gram -= S.T @ S
+
+    def plane(solution: Solution) -> Array:
+        beta = np.zeros(len(K))
+        beta[negative] = -solution.alpha
+        beta[positive] = inverse @ (S @ solution.alpha)
+        return A @ beta
+
+    return _Dual(gram, True, plane)
 
 
 def _constant_scores(Y: Labels) -> Array:

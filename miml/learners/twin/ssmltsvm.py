@@ -2,11 +2,11 @@
 
 from dataclasses import KW_ONLY, dataclass
 
-from miml.geometry.graph import FROM_TREES, laplacian_penalty, neighbour_graph
+from miml.geometry.graph import FROM_TREES, affine_penalty, neighbour_graph
 from miml.learners.twin.mltsvm import MLTSVM
 from miml.utils.batching import MAX_EXACT
 from miml.utils.types import Array, Rows
-from miml.utils.validation import check_count, check_positive
+from miml.utils.validation import check_choice, check_count, check_positive
 
 
 @dataclass(eq=False, repr=False)
@@ -22,6 +22,10 @@ class SSMLTSVM(MLTSVM):
         The weight of fᵀLf, where L is the graph's Laplacian. At 0, the linear form is MLTSVM.
     n_neighbors : int
         Each row is joined to this many of its nearest.
+    edge_weights : {"heat", "binary"}
+        Whether an edge's weight falls with its length, by the heat kernel, or is always 1.
+    laplacian : {"unnormalized", "normalized"}
+        L = D − W, or I − D^−½ W D^−½, where W has the weights and D their sums.
     max_exact : int
         Above this many rows, neighbours are found by random projection trees, in n log n time.
     c_slack, c_ridge, decision, kernel, gamma, gamma_factor, n_landmarks
@@ -45,22 +49,26 @@ class SSMLTSVM(MLTSVM):
     c_graph: float = 0.02
     _: KW_ONLY
     n_neighbors: int = 5
+    edge_weights: str = "heat"
+    laplacian: str = "unnormalized"
     max_exact: int = MAX_EXACT
 
     def _shared_penalty(self, X: Rows, F: Array) -> Array | float:
-        """Compute the manifold penalty c_graph · FᵀLF: how much f differs between neighbours."""
+        """Compute the manifold penalty c_graph · fᵀLf: how much f differs between neighbours."""
         check_positive("c_graph", self.c_graph, also=(0,))
         check_count("n_neighbors", self.n_neighbors)
         check_count("max_exact", self.max_exact)
+        check_choice("edge_weights", self.edge_weights, ("heat", "binary"))
+        check_choice("laplacian", self.laplacian, ("unnormalized", "normalized"))
         if self.c_graph == 0:
             return 0.0
         if X.shape[0] > self.max_exact:
             self.approximations_["graph"] = FROM_TREES
-        graph_parameters = self.n_neighbors, self.max_exact
-        W = self._cache.reuse(
-            "graph", graph_parameters, lambda: neighbour_graph(X, self.n_neighbors, self.max_exact)
+        graph = self.n_neighbors, self.max_exact, self.edge_weights
+        W = self._cache.reuse("graph", graph, lambda: neighbour_graph(X, *graph))
+        penalty = self._cache.reuse(
+            "manifold penalty",
+            (graph, self.laplacian, self._map_parameters()),
+            lambda: affine_penalty(W, F, normalized=self.laplacian == "normalized"),
         )
-        FLF = self._cache.reuse(
-            "FᵀLF", (graph_parameters, self._map_parameters()), lambda: laplacian_penalty(W, F)
-        )
-        return self.c_graph * FLF
+        return self.c_graph * penalty

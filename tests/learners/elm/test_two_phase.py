@@ -146,3 +146,34 @@ def test_default_accuracy(benchmark, name, floor):
     options = {"protocol": study.Holdout(2), "n_jobs": 1, "progress": False}
     rows = study.compare({"default": MIMLELM()}, benchmark(name), **options)
     assert rows.average_precision.mean() >= floor
+
+
+def literal_distances(model):
+    """The test bags' and the training bags' raw distances to the medoids, on features in [0, 1]."""
+    instances = np.vstack(X[:60])
+    bags = [(bag - instances.min(axis=0)) / np.ptp(instances, axis=0) for bag in X]
+    Z = hausdorff_distances(bags, kind="max")[:, model.embedding_.medoid_indices_]
+    return Z[60:], Z[:60]
+
+
+def test_the_literal_svm_has_its_gamma_on_the_raw_distances():
+    model = MIMLSVM(8, metric="max", scaling="instances", gamma=2, C=3).fit(X[:60], Y[:60])
+    test, train = literal_distances(model)
+    expected = SVC(C=3, gamma=2, tol=1e-6).fit(train, Y[:60, 0]).decision_function(test)
+    assert_allclose(model.decision_function(X[60:])[:, 0], expected, atol=1e-3)
+
+
+def test_the_literal_elm_has_uniform_weights_on_the_raw_distances():
+    model = MIMLELM(8, metric="max", scaling="instances", n_hidden=12, C=np.inf, random_state=0)
+    (elm,) = model.fit(X[:60], Y[:60]).ensemble_.estimators_
+    W, b = elm.hidden_weights_, elm.hidden_bias_
+    assert -1 < W.min() < -0.9 < 0 < b.min() < b.max() < 1
+    assert 0.9 < W.max() < 1
+    test, train = (1 / (1 + np.exp(-Z @ W - b)) for Z in literal_distances(model))
+    expected = test @ np.linalg.pinv(train) @ (2 * Y[:60] - 1)
+    assert_allclose(model.decision_function(X[60:]), expected, atol=1e-5)
+
+
+def test_given_distances_have_no_instances_to_scale():
+    with pytest.raises(ValueError, match="needs the bags"):
+        MIMLELM(metric="precomputed", scaling="instances").fit(hausdorff_distances(X), Y)

@@ -3,6 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.linalg import block_diag
 from scipy.optimize import minimize
+from scipy.sparse import csgraph, csr_array
 from scipy.spatial.distance import cdist
 from sklearn.cluster import AgglomerativeClustering
 from sklearn.datasets import make_moons
@@ -21,11 +22,12 @@ C_RIDGE = 0.4
 EXACT = {"c_slack": C_SLACK, "c_ridge": C_RIDGE, "tol": 1e-10, "max_iter": 100_000}
 
 
-def laplacian(X, k):
+def laplacian(X, k, edge_weights="heat", laplacian="unnormalized"):
     d2 = cdist(X, X, "sqeuclidean") + np.diag(np.full(len(X), np.inf))
     near = d2 <= np.sort(d2, axis=1)[:, [k - 1]]
     W = np.where(near | near.T, np.exp(-d2 / (2 * d2[near].mean())), 0)
-    return np.diag(W.sum(axis=1)) - W
+    W = W if edge_weights == "heat" else 1.0 * (W > 0)
+    return csgraph.laplacian(W, normed=laplacian == "normalized")
 
 
 def solve_primal(F, y, penalty):
@@ -62,11 +64,16 @@ def test_linear_planes_solve_the_primal(label):
     assert_allclose(plane(model, label), solve_primal(X, Y[:, label], penalty), atol=1e-5)
 
 
-def test_primal_and_dual_objectives_meet():
-    u = plane(SSMLTSVM(c_graph=0.3, n_neighbors=4, **EXACT).fit(X, Y))
+@pytest.mark.parametrize("edge_weights", ["heat", "binary"])
+@pytest.mark.parametrize("kind", ["unnormalized", "normalized"])
+@pytest.mark.parametrize(("n_features", "stored"), [(3, np.array), (3, csr_array), (25, np.array)])
+def test_primal_and_dual_objectives_meet(edge_weights, kind, n_features, stored):
+    X = datasets.make_rows(40, n_features=n_features, noise=1, random_state=0).X
+    graph = {"edge_weights": edge_weights, "laplacian": kind}
+    u = plane(SSMLTSVM(c_graph=0.3, n_neighbors=4, **graph, **EXACT).fit(stored(X), Y))
     J = np.c_[X, np.ones(40)]
     H, G = J[Y[:, 0] == 1], J[Y[:, 0] == 0]
-    M = H.T @ H + C_RIDGE * np.eye(4) + 0.3 * J.T @ laplacian(X, 4) @ J
+    M = H.T @ H + C_RIDGE * np.eye(len(u)) + 0.3 * J.T @ laplacian(X, 4, **graph) @ J
     Q = G @ np.linalg.solve(M, G.T)
     options = {"jac": lambda a: Q @ a - 1, "bounds": [(0, C_SLACK)] * len(G), "tol": 1e-14}
     dual = -minimize(lambda a: a @ Q @ a / 2 - a.sum(), np.zeros(len(G)), **options).fun
