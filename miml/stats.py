@@ -333,7 +333,8 @@ def pooled_difference(
         The least difference that matters in practice.
     spread : float
         How much true differences are expected to vary between data sets: the scale of a
-        half-normal prior on their standard deviation. The defaults suit metrics from 0 to 1.
+        half-Cauchy prior on their standard deviation, whose heavy tail lets the data overrule it.
+        The defaults suit metrics from 0 to 1.
     confidence : float
         The probability that the interval holds.
 

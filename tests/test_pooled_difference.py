@@ -23,7 +23,7 @@ def sampled(found, test_size, size=1_000_000):
         error = d.std(ddof=1) * np.sqrt(1 / len(d) + test_size / (1 - test_size))
         effects.append(d.mean() + error * rng.standard_t(len(d) - 1, size))
     effects, k = np.array(effects), len(found)
-    tau = np.abs(rng.normal(0, 0.03, size))
+    tau = np.abs(0.03 * rng.standard_cauchy(size))
     weights = tau ** (1.0 - k) * np.exp(-k * effects.var(axis=0) / (2 * tau**2))
     return rng.normal(effects.mean(axis=0), tau / np.sqrt(k)), weights / weights.sum()
 

@@ -13,8 +13,10 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from scipy import sparse
 
-from miml.io.dataset import Dataset
+from miml.io.arff import parse, read_arff
+from miml.io.dataset import Dataset, into_bags
 from miml.io.matlab import read_matlab
+from miml.io.options import Options
 from miml.io.proteins import read_proteins
 from miml.utils.types import Array, Bags
 
@@ -31,6 +33,36 @@ def read_zipped_proteins(path: Path) -> Dataset:
         instances, labels = sorted(archive.namelist())
         archive.extractall(folder)
         return read_proteins(Path(folder, instances), Path(folder, labels))
+
+
+def read_haloarcula(path: Path) -> Dataset:
+    """Read the two halves of the proteins, which lie in a struct inside a struct."""
+    parts = [f"MLprotein.test.{part}" for part in ("train", "test")]
+    bags, targets = ([f"{part}_{name}" for part in parts] for name in ("bags", "target"))
+    return read_matlab(path, Options(data_variable=bags, label_variable=targets))
+
+
+def read_genbase(xml: Path, path: Path) -> Dataset:
+    """Read genbase, whose first attribute is the protein's name, and no feature."""
+    return read_arff(parse(path), xml, Options(id_column="protein"))
+
+
+def read_birdsong(features: Path, bag_labels: Path, instance_labels: Path, names: Path) -> Dataset:
+    """Read the HJA files. After a header, each line starts with its bag; all count from 1."""
+    syllables = np.loadtxt(features, delimiter=",", skiprows=1)
+    bag_index = syllables[:, 0].astype(int) - 1
+    species = [line.split(" - ")[1] for line in _lines(names)]
+    Y = np.zeros((bag_index.max() + 1, len(species)))
+    for line in _lines(bag_labels)[1:]:
+        bag, *labels = (int(number) - 1 for number in line.split(","))
+        Y[bag, labels] = 1
+    known = np.loadtxt(instance_labels, int, delimiter=",", skiprows=1, usecols=1)
+    return Dataset(
+        into_bags(syllables[:, 1:], bag_index),
+        Y,
+        label_names=species,
+        instance_labels=into_bags(np.maximum(known - 1, -1), bag_index),
+    )
 
 
 def read_sentences(*paths: Path) -> Dataset:

@@ -5,7 +5,14 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from miml.datasets.benchmarks import read_classic, read_sentences, read_zipped_proteins
+from miml.datasets.benchmarks import (
+    read_birdsong,
+    read_classic,
+    read_genbase,
+    read_haloarcula,
+    read_sentences,
+    read_zipped_proteins,
+)
 from miml.datasets.download import File, locate
 from miml.datasets.generated import digit_bags
 from miml.io.arff import read_mulan
@@ -69,6 +76,10 @@ REGISTRY = {
     "tiger": Entry(read_classic, "4e1a8d1413cba929", BAGS, _REPEATED_FOLDS),
     "elephant": Entry(read_classic, "71fe90bac70ebe96", BAGS, _REPEATED_FOLDS),
     "ecoli": Entry(read_zipped_proteins, "25fa573815d1548d", BAGS, _ONE_TO_ONE),
+    "shewanella": Entry(read_proteins, "c986045fa9de7d59", BAGS, _ONE_TO_ONE),
+    "haloarcula": Entry(read_haloarcula, "5c9ccd024fa27ddd", BAGS, _ONE_TO_ONE),
+    "letter_carroll": Entry(read_matlab, "222f0071b9b31ef6", BAGS),
+    "hja_birdsong": Entry(read_birdsong, "f79a5bf0a12bf5dd", BAGS),
     "reuters_sentences": Entry(read_sentences, "736320d612f50137", SPARSE_BAGS, _makers(6455)),
     "dbpedia_sentences": Entry(read_sentences, "7d9ab6d19e160fdf", SPARSE_BAGS, _makers(4500)),
     "flags": Entry(read_mulan, "e598da3ef9905a87", ROWS),
@@ -82,6 +93,11 @@ REGISTRY = {
     "delicious": Entry(read_mulan, "f2127b7b10bbe2f9", ROWS, _makers(12920)),
     "yahoo_business": Entry(read_matlab, "c8c8743930b2dc28", ROWS, _PARTLY_KNOWN),
     "yahoo_science": Entry(read_matlab, "fbd9f7e51cb07fc5", ROWS, _PARTLY_KNOWN),
+    "genbase": Entry(read_genbase, "9b4f0071a7ec0a58", ROWS),
+    "cal500": Entry(read_mulan, "facb269e8a7f63f3", ROWS),
+    "corel5k": Entry(read_mulan, "12443dd8325d99e5", ROWS),
+    "foodtruck": Entry(read_mulan, "d913a10a6502dbd9", ROWS),
+    "newsgroups": Entry(read_matlab, "49fb5902dabb4ecf", ROWS),
     "digit_bags": Entry(digit_bags, "73a237eb8312003e", BAGS),
 }
 
@@ -102,14 +118,9 @@ def load(name: str, *, download: bool = True) -> Dataset:
     Parameters
     ----------
     name : str
-        Bags: ``"image"``, ``"text"``, ``"geobacter"``, ``"azotobacter"``, ``"ecoli"``,
-        ``"miml_birds"`` and, with instance labels, ``"letter_frost"``, ``"msrcv2"`` and
-        ``"digit_bags"``, which needs no file. Bags with one label: ``"musk1"``, ``"musk2"``,
-        ``"fox"``, ``"tiger"`` and ``"elephant"``. Sparse bags: ``"reuters_sentences"`` and, with
-        instance labels, ``"dbpedia_sentences"``. Rows: ``"flags"``, ``"birds"``, ``"emotions"``,
-        ``"yeast"``, ``"scene"``, ``"enron"``, ``"medical"``, ``"bibtex"``, ``"delicious"``,
-        ``"yahoo_business"`` and ``"yahoo_science"``. The sparse bags and the rows have their
-        makers' training examples first.
+        Such as ``"image"``, which holds bags, or ``"yeast"``, which holds rows. The manual's data
+        page lists them all. ``"digit_bags"`` needs no file. Where the makers give a split, their
+        training examples come first.
     download : bool
         Whether a missing file may be downloaded. With ``MIML_OFFLINE=1`` it never is.
 

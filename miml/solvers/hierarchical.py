@@ -1,7 +1,7 @@
 """The posterior of an effect that varies between data sets, by quadrature.
 
 Data set i has a true effect δᵢ ~ N(μ, τ²). Its measured mean is Student's t around δᵢ. The prior of
-μ is flat, and that of τ half-normal. Student's t is a normal whose precision is multiplied by a
+μ is flat, and that of τ half-Cauchy. Student's t is a normal whose precision is multiplied by a
 gamma variable w. Given w and τ, δᵢ integrates out: the mean is N(μ, τ² + error²/w). What remains is
 a sum over a grid of w, and one over a grid of τ.
 """
@@ -17,6 +17,7 @@ from miml.utils.types import Array
 
 _MIN_ERROR = 1e-3  # as a share of the prior's scale; an error of 0 would make τ's density infinite
 _TAU_STEP = 0.125
+_TAU_REACH = 60  # times the prior's scale or the means' span; with two data sets the tail is long
 _NEGLIGIBLE = 14.0  # a log density this far below its peak
 
 
@@ -76,10 +77,10 @@ def _mu_grid(means: Array, errors: Array, n_datasets: int) -> Array:
 def _tau_grid(least_error: float, spread: float, span: float) -> tuple[Array, Array]:
     """Make a grid of τ, even near 0 and geometric above, with the log of the prior's mass."""
     unit = min(least_error, spread)
-    largest = max(5 * spread, span)
+    largest = _TAU_REACH * max(spread, span)
     steps = np.arange(_TAU_STEP / 2, np.arcsinh(largest / unit) + _TAU_STEP, _TAU_STEP)
     tau = unit * np.sinh(steps)
-    return tau, np.log(np.cosh(steps)) - (tau / spread) ** 2 / 2
+    return tau, np.log(np.cosh(steps)) - np.log1p((tau / spread) ** 2)
 
 
 def _log_likelihood(estimate: Estimate, mu: Array, tau: Array, span: float) -> Array:

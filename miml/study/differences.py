@@ -24,7 +24,7 @@ _SHORTEST = 1e-5  # seconds; the store keeps no more digits
 class Margin(NamedTuple):
     """``size`` is the least difference that matters in practice.
 
-    ``spread`` is the scale of the half-normal prior on how much true differences vary between data
+    ``spread`` is the scale of the half-Cauchy prior on how much true differences vary between data
     sets. With ``relative``, both are shares of the metric's level on each data set.
     """
 
@@ -41,8 +41,7 @@ MARGINS = {
     "ranking_loss": USUAL,
     "hamming_loss": Margin(0.005, 0.015),
 }
-# Times are compared as log ratios. They are averaged over the data sets, so no prior is used.
-TIME = Margin(log(1.05), spread=1.0)
+TIME = Margin(log(1.05), spread=3 * log(1.05))  # times are compared as log ratios
 SLIGHT = log(1.25)  # a ratio of times that a paper may call slight
 
 
@@ -98,14 +97,10 @@ class PairedDifference(NamedTuple):
         return margin_of(self.metric).size * choices.margin
 
     def pooled(self, choices: Choices = DECLARED) -> stats.Pooled:
-        """Pool the difference over all data sets. Times are averaged over them in each repeat."""
-        differences, test_sizes = self.differences, self.test_sizes
-        if self.metric in TIMES:
-            differences = {"all": np.mean(list(differences.values()), axis=0)}
-            test_sizes = {"all": 0}
+        """Pool the difference over all data sets, with a random effect for each."""
         return stats.pooled_difference(
-            differences,
-            test_sizes,
+            self.differences,
+            self.test_sizes,
             self.margin(choices),
             spread=margin_of(self.metric).spread * choices.spread,
             confidence=choices.confidence,

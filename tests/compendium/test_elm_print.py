@@ -27,8 +27,10 @@ def test_a_value_is_reproduced_within_three_standard_deviations(coverage, near, 
     values = dict.fromkeys(RANKING, (4, 5, 6))  # mean 5, standard deviation 1
     rows = pd.DataFrame({"dataset": "d", "method": "m", **values})
     printed = rows.groupby(["dataset", "method"]).mean().assign(coverage=coverage)
-    finding = elm.is_reproduced(rows, printed)
-    assert finding.evidence == f"{near} of 4 printed values are near ours."
+    is_near = elm.are_near(rows, printed)
+    finding = elm.is_reproduced(is_near, is_near)
+    assert finding.evidence.startswith(f"{near} of 4 printed values are near ours")
+    assert finding.evidence.endswith(f"{4 - near} are near ours in no reading.")
     assert finding.verdict == verdict
 
 

@@ -12,6 +12,7 @@ from miml_compendium.verdicts.claims import (
     HOLDS,
     INCONCLUSIVE,
     NO_DIFFERENCE,
+    NOT_SUPPORTED,
     UNTESTED,
 )
 
@@ -33,21 +34,28 @@ def test_a_metric_that_decides_the_other_way_is_named():
     assert found.evidence.endswith("In one-error, it does not hold.")
 
 
-def test_an_inconclusive_row_gives_the_extremes_and_what_would_settle_it():
-    found = judge.effect("weights", lead_of(0.06, 0.05, -0.01, 0))
-    assert found.verdict == INCONCLUSIVE
-    assert "from −0.010 on set 2 to +0.060 on set 0" in found.evidence
-    assert found.evidence.endswith("data sets would.")
+def test_data_sets_that_disagree_are_named():
+    found = judge.effect("weights", lead_of(0.06, 0.05, 0.02, 0.03))
+    assert found.evidence.endswith("from +0.020 on set 2 to +0.060 on set 0.")
+
+
+def test_an_effect_that_comes_from_part_of_the_data_says_so():
+    found = judge.effect("weights", lead_of(*[0.06] * 7, 0, 0.004))
+    assert (found.verdict, found.caveat) == (HOLDS, "from part of the data")
+    assert found.evidence.endswith("set 6, where it averages +0.060; elsewhere it averages +0.002.")
+
+
+def test_a_ratio_of_the_papers_own_times_is_reported_and_not_judged():
+    pairs = [lead_of(np.log(n), metric="fit_seconds")._replace(label=f"p{n}") for n in (2, 3)]
+    found = judge.up_to("speed_up_image", pairs)
+    assert found.verdict == UNTESTED
+    assert found.evidence.endswith("is 3.00 (3.00 to 3.00). That pair is p3.")
 
 
 def test_a_universal_claim_can_fail_and_be_true_on_average():
     found = judge.everywhere("svm_always_better", [lead_of(*[0.05] * 7, -0.01)])
     assert (found.verdict, found.caveat) == (FAILS, "true on average")
     assert "exception is average precision on set 7, at −0.010" in found.evidence
-
-    always = judge.everywhere("svm_always_better", [lead_of(0.05)])
-    caveat = judge.by_reading({"a": found, "b": always}).caveat
-    assert caveat == "holds in 1, does not hold in 1; true on average in 1 of 2 readings"
 
 
 def test_the_verdict_under_other_choices_is_kept():
@@ -56,21 +64,27 @@ def test_the_verdict_under_other_choices_is_kept():
     assert found.otherwise["twice the margin"] == NO_DIFFERENCE
 
 
-def test_readings_that_differ_say_so_in_the_verdict():
-    gains = {"wide": -0.05, "narrow": 0.03, "narrowest": 0.05}
-    findings = {name: judge.effect("weights", lead_of(gain)) for name, gain in gains.items()}
-    found = judge.by_reading(findings)
-    assert (found.verdict, found.caveat) == (DEPENDS, "holds in 2, does not hold in 1")
-    assert [reading.name for reading in found.readings] == list(gains)
-    assert "Holds with narrowest" in found.evidence
-    assert "Does not hold with wide" in found.evidence
+GAIN, LOSS, LEVEL, OPEN = (0.05,), (-0.05,), (0,), (0.05, -0.05)
 
-    level = judge.effect("weights", lead_of(0))
-    caveat = judge.by_reading({"wide": findings["wide"], "level": level}).caveat
-    assert caveat == "holds in none, no practical difference in 1, does not hold in 1"
 
-    del findings["wide"]
-    assert judge.by_reading(findings).verdict == HOLDS
+@pytest.mark.parametrize(
+    ("main", "other", "verdict", "caveat"),
+    [
+        (GAIN, GAIN, HOLDS, ""),
+        (GAIN, OPEN, HOLDS, ""),
+        (OPEN, GAIN, INCONCLUSIVE, ""),
+        (LEVEL, LEVEL, NO_DIFFERENCE, ""),
+        (LOSS, GAIN, DEPENDS, "does not hold in the main reading"),
+        (GAIN, LEVEL, DEPENDS, "holds in the main reading"),
+        (OPEN, LOSS, NOT_SUPPORTED, "inconclusive in the main reading"),
+    ],
+)
+def test_the_main_reading_gives_the_evidence_and_the_others_check_it(main, other, verdict, caveat):
+    first, second = (judge.effect("weights", lead_of(*means)) for means in (main, other))
+    found = judge.by_reading({"a": first, "b": second})
+    assert (found.verdict, found.caveat) == (verdict, caveat)
+    assert found.evidence == f"{first.evidence}\nMain reading: a. The others: {second.verdict} (b)."
+    assert [reading.name for reading in found.readings] == ["a", "b"]
 
 
 @pytest.mark.parametrize(
@@ -104,6 +118,6 @@ def test_a_lead_that_is_not_significant_can_be_clear_on_average():
     def judged(lead):
         return judge.by_ranks("full_method", rows, ["a", "b"], ["one_error"], ahead, lead)
 
-    found = judge.by_reading({"large": judged(lead_of(0.3, -0.1)), "clear": judged(lead_of(0.05))})
-    assert (found.verdict, found.caveat) == (FAILS, "ahead on average in 1 of 2 readings")
-    assert "Kindest reading: clear" in found.evidence
+    found = judged(lead_of(0.05))
+    assert (found.verdict, found.caveat) == (FAILS, "ahead on average")
+    assert not judged(lead_of(0.3, -0.1)).caveat

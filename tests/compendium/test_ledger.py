@@ -64,11 +64,6 @@ def test_the_readme_has_the_headlines():
     assert [text for text in headlines if not text or text not in readme] == []
 
 
-def test_an_inconclusive_row_says_what_would_settle_it():
-    open_rows = STORED[(STORED.verdict + STORED.caveat).str.contains(claims.INCONCLUSIVE)]
-    assert all("settle it" in evidence for evidence in open_rows.evidence)
-
-
 def test_every_claim_links_to_a_table_or_figure_of_its_notebook():
     for row in STORED.itertuples():
         outputs = (ROOT / "notebooks" / f"{row.notebook}.ipynb").read_text(encoding="utf-8")

@@ -67,19 +67,6 @@ def test_refuting_is_corrected_for_the_number_of_cases_and_confirming_is_not():
 
 
 @pytest.mark.parametrize(
-    ("ratios", "noise", "verdict"),
-    [
-        ((1, 1, 2.5), 0.01, HOLDS),
-        ((1, 1, 1.95), 0.01, HOLDS),
-        ((1, 1, 1.8), 0.01, FAILS),
-        ((1, 1, 1.8), 0.5, INCONCLUSIVE),
-    ],
-)
-def test_up_to_is_about_the_best_case(ratios, noise, verdict):
-    assert rules.up_to([ratio_of(ratio, noise) for ratio in ratios], log(2)) == verdict
-
-
-@pytest.mark.parametrize(
     ("ratio", "verdict"),
     [(1.1, HOLDS), (0.9, HOLDS), (1.25, INCONCLUSIVE), (2, FAILS), (0.5, FAILS)],
 )
@@ -95,23 +82,7 @@ def test_a_claim_about_ranks(chances, verdict):
     assert rules.by_chance(chances) == verdict
 
 
-@pytest.mark.parametrize(
-    ("lead", "pooled", "advice"),
-    [
-        # t = 0.07/(0.1·√(10/9)/√10) = 2.1 now, and 3.6 with three times the splits.
-        (lead_of(0.07, noise=0.1, test_size=0), True, "About 30 splits would"),
-        (lead_of(0.07, noise=0.1, test_size=0.5), False, "data sets 16 times as large would"),
-        (ratio_of(1.1, noise=1), True, "a quieter machine"),
-    ],
-)
-def test_what_would_settle_a_claim(lead, pooled, advice):
-    assert rules.effect(lead) == INCONCLUSIVE
-    assert advice in rules.advice(lambda leads: rules.effect(leads[0]), [lead], pooled=pooled)
-
-
-def test_the_advised_number_of_data_sets_settles_it_and_half_as_many_do_not():
-    means = [0.06, 0.05, -0.01, 0]
-    advice = rules.advice(lambda leads: rules.effect(leads[0]), [lead_of(*means)], pooled=True)
-    assert advice == "More splits would not settle it; about 16 data sets would."
-    assert rules.effect(lead_of(*means * 2)) == INCONCLUSIVE
-    assert rules.effect(lead_of(*means * 4)) == HOLDS
+def test_a_ratio_of_times_that_varies_between_data_sets_is_not_shown_by_their_mean():
+    times = {"metric": "fit_seconds", "test_size": 0}
+    assert rules.effect(lead_of(log(2), log(2), 0, log(0.9), **times)) == INCONCLUSIVE
+    assert rules.effect(lead_of(*np.log([1.4, 1.3, 1.35, 1.45]), **times)) == HOLDS

@@ -22,6 +22,8 @@ from miml.utils.bags import join
         ("geobacter", (379, 320, 1214, 216), 3.14),
         ("azotobacter", (407, 340, 1251, 216), 4.00),
         ("ecoli", (3031, 1583, 9797, 216), 7.465),
+        ("shewanella", (373, 344, 1171, 216), 3.55),
+        ("haloarcula", (304, 234, 950, 216), 3.25),
         ("musk1", (92, 1, 476, 166), 47 / 92),
         ("musk2", (102, 1, 6598, 166), 39 / 102),
         ("fox", (200, 1, 1320, 230), 0.5),
@@ -49,6 +51,11 @@ def test_published_statistics(benchmark, name, shape, cardinality):
         ("delicious", (16105, 500, 983), 19.020),
         ("yahoo_business", (5000, 438, 30), 1.588),
         ("yahoo_science", (5000, 743, 40), 1.451),
+        ("genbase", (662, 1185, 27), 1.252),
+        ("cal500", (502, 68, 174), 26.044),
+        ("corel5k", (5000, 499, 374), 3.522),
+        ("foodtruck", (407, 21, 12), 2.290),
+        ("newsgroups", (19300, 1006, 20), 1.029),
     ],
 )
 def test_mulans_statistics(benchmark, name, shape, cardinality):
@@ -95,7 +102,12 @@ def test_a_dataset_takes_rows_in_any_form():
 
 @pytest.mark.parametrize(
     ("name", "shape"),
-    [("letter_frost", (144, 26, 565, 16)), ("msrcv2", (591, 23, 1758, 48))],
+    [
+        ("letter_frost", (144, 26, 565, 16)),
+        ("letter_carroll", (166, 26, 717, 16)),
+        ("msrcv2", (591, 23, 1758, 48)),
+        ("hja_birdsong", (548, 13, 10232, 38)),
+    ],
 )
 def test_instance_labels_are_among_their_bags_labels(benchmark, name, shape):
     data = benchmark(name)

@@ -36,7 +36,7 @@ def leads_in_steadiness(steadier: pd.DataFrame, other: pd.DataFrame) -> list[Pai
 
 
 def worst_dataset(rows: pd.DataFrame, method: str, competitor: str, baseline: str) -> str:
-    """Write a clause on the data set where ``method`` is furthest behind ``competitor``, if any."""
+    """Describe the data set where ``method`` is furthest behind ``competitor``, if it is on any."""
     differences = paired_difference(rows, method, competitor).differences
     dataset = min(differences, key=lambda name: differences[name].mean())
     worst = differences[dataset]
@@ -45,7 +45,7 @@ def worst_dataset(rows: pd.DataFrame, method: str, competitor: str, baseline: st
     is_below = paired_difference(rows, method, baseline).differences[dataset].mean() < 0
     ending = f", and is below {baseline.lower()}." if is_below else "."
     return (
-        f"on {dataset}, {method} loses {(worst < 0).sum()} of {len(worst)} splits to {competitor}, "
+        f"On {dataset}, {method} loses {(worst < 0).sum()} of {len(worst)} splits to {competitor}, "
         f"by {-worst.mean():.3f} in average precision{ending}"
     )
 
@@ -101,16 +101,24 @@ def describes_the_data(ours: pd.DataFrame, printed: pd.DataFrame) -> Finding:
     return found.untested() if printed.empty else found
 
 
-def is_reproduced(rows: pd.DataFrame, printed: pd.DataFrame) -> Finding:
-    """Check that each value of Tables 2 to 5 is within three standard deviations of our mean.
+def are_near(rows: pd.DataFrame, printed: pd.DataFrame) -> pd.DataFrame:
+    """Mark the printed values that are within three standard deviations of our mean.
 
     ``printed`` has the ranking metrics, indexed by the data sets and method names of ``rows``.
     """
     groups = rows.groupby(["dataset", "method"])[list(RANKING)]
     distance = (groups.mean().loc[printed.index] - printed).abs()
-    is_near = (distance <= 3 * groups.std().loc[printed.index]).to_numpy()
-    evidence = f"{is_near.sum()} of {is_near.size} printed values are near ours."
-    return finding("reproduced", evidence, HOLDS if is_near.all() else FAILS)
+    return distance <= 3 * groups.std().loc[printed.index]
+
+
+def is_reproduced(in_main: pd.DataFrame, in_any: pd.DataFrame) -> Finding:
+    """Check that all of Tables 2 to 5 :func:`are_near` ours in the main reading."""
+    n_main, n_any = in_main.to_numpy().sum(), in_any.to_numpy().sum()
+    evidence = (
+        f"{n_main} of {in_main.size} printed values are near ours in the literal reading. "
+        f"{in_any.size - n_any} are near ours in no reading."
+    )
+    return finding("reproduced", evidence, HOLDS if n_main == in_main.size else FAILS)
 
 
 def coverage_is_possible(printed: pd.DataFrame, least: pd.Series) -> Finding:

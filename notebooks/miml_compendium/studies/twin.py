@@ -2,12 +2,49 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from sklearn.base import BaseEstimator, clone
 
+from miml.learners.search import SearchCV, first_best
 from miml.study.differences import PairedDifference, paired_difference
+from miml.utils.types import Array, Estimator, Labels, Rows, Seed
+
+
+@dataclass(eq=False, repr=False)
+class StagedSearch(BaseEstimator):
+    """Coordinate search: each grid is searched in turn, from the best setting of the one before.
+
+    All stages have the same folds, and the best-scoring stage's model is kept.
+    """
+
+    estimator: Estimator
+    grids: list[dict[str, Any]]
+    random_state: Seed = None
+
+    def fit(self, X: Rows, y: Labels) -> Self:
+        """Search by average precision, on the rows ``X`` and their known labels."""
+        setting: dict[str, Any] = {}
+        stages = []
+        for grid in self.grids:
+            start = clone(self.estimator).set_params(**setting)
+            search = SearchCV(start, grid, random_state=self.random_state).fit(X, y)
+            setting = setting | search.best_params_
+            stages.append((setting, search))
+        best = first_best(np.array([search.best_score_ for _, search in stages]))
+        self.best_params_, self.search_ = stages[best]
+        return self
+
+    def decision_function(self, X: Rows) -> Array:
+        """Return the best model's scores."""
+        return self.search_.decision_function(X)
+
+    def predict(self, X: Rows) -> Array:
+        """Return the best model's labels."""
+        return self.search_.predict(X)
 
 
 def _by_share(

@@ -13,6 +13,7 @@ from miml.utils.validation import check_choice
 HOLDS = "holds"
 FAILS = "does not hold"
 NO_DIFFERENCE = "no practical difference"
+NOT_SUPPORTED = "not supported"
 DEPENDS = "depends on the reading"
 INCONCLUSIVE = "inconclusive"
 UNTESTED = "cannot be tested"
@@ -79,9 +80,9 @@ class Reading(NamedTuple):
 class Finding(NamedTuple):
     """A claim in our words, what we measured, and the verdict that follows.
 
-    ``printed`` is the paper's value. ``support`` is higher the more the evidence favours the claim.
-    ``key`` names its entry in claims.toml, if it has one. ``caveat`` belongs to the verdict, and is
-    always shown with it. ``otherwise`` has the verdict under each of ``margins.ALTERNATIVES``.
+    ``printed`` is the paper's value. ``key`` names its entry in claims.toml, if it has one.
+    ``caveat`` belongs to the verdict, and is always shown with it. ``otherwise`` has the verdict
+    under each of the ``ALTERNATIVES``.
     """
 
     claim: str
@@ -89,7 +90,6 @@ class Finding(NamedTuple):
     verdict: str
     printed: str = ""
     topic: str = CLAIM
-    support: float = 0.0
     key: str = ""
     kind: str = CHECK
     caveat: str = ""

@@ -1,11 +1,10 @@
-"""From leads to findings: the verdict of a claim's rule, and its evidence in plain sentences.
+"""From paired differences to findings: a claim's verdict, and its evidence in plain sentences.
 
 Each function takes the ``key`` of a claim in notebooks/claims.toml.
 """
 
-from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from math import log
+from statistics import fmean
 
 import pandas as pd
 
@@ -13,12 +12,12 @@ from miml.study.differences import ALTERNATIVES, DECLARED, Choices, PairedDiffer
 from miml.study.store import TIMES
 from miml.study.tables import PROSE_NAMES
 from miml_compendium.verdicts import claims, rank_claims, rules
-from miml_compendium.verdicts.claims import DEPENDS, FAILS, HOLDS, INCONCLUSIVE, Finding, Reading
+from miml_compendium.verdicts.claims import DEPENDS, FAILS, HOLDS, Finding, Reading
 
 Rule = Callable[[list[PairedDifference], Choices], str]
 
 _PROSE_NAMES = PROSE_NAMES | {"fit_seconds": "training time", "predict_seconds": "testing time"}
-_BY_FAVOUR = (HOLDS, INCONCLUSIVE, claims.NO_DIFFERENCE, FAILS, claims.UNTESTED)
+_AGAINST = {FAILS, claims.NO_DIFFERENCE}
 
 
 def effect(key: str, difference: PairedDifference, *others: PairedDifference) -> Finding:
@@ -44,10 +43,12 @@ def slight(key: str, difference: PairedDifference, *others: PairedDifference) ->
 def _on_average(key: str, compared: list[PairedDifference], rule: Rule) -> Finding:
     difference = compared[0]
     kind = claims.TIME if difference.metric in TIMES else claims.EFFECT
-    sentences = [_sentence(key, difference), _disagreement(difference)]
-    return _with_effect(
-        _judged(key, kind, rule, compared, sentences), difference, _details(compared)
-    )
+    partial = _partial_effect(difference)
+    sentences = [_sentence(key, difference), partial or _disagreement(difference)]
+    found = _judged(key, kind, rule, compared, sentences)
+    if partial and found.verdict == HOLDS:
+        found = found._replace(caveat="from part of the data")
+    return _with_effect(found, difference, _details(compared))
 
 
 def everywhere(
@@ -80,18 +81,11 @@ def _saying_both(found: Finding, overall: PairedDifference, caveat: str) -> Find
     return found
 
 
-def up_to(key: str, compared: Sequence[PairedDifference], percent: float) -> Finding:
-    """Judge "faster by up to ``percent``", from the leads of all pairs of settings."""
-    target = log(1 + percent / 100)
+def up_to(key: str, compared: Sequence[PairedDifference]) -> Finding:
+    """Report our best ratio of times for "faster by up to x%", which is about other code."""
     best = max(rules.joint_cases(compared), key=lambda case: case.interval.mean)
-    sentence = claims.statement(key).sentence.format(best.difference.text(best.interval))
-    details = f"The best of {len(compared)} pairs is {best.difference.label}."
-
-    def rule(each: list[PairedDifference], choices: Choices) -> str:
-        return rules.up_to(each, target, choices)
-
-    found = _judged(key, claims.TIME, rule, list(compared), [sentence])
-    return found._replace(readings=(Reading("", found.verdict, details),))
+    ours = claims.statement(key).sentence.format(best.difference.text(best.interval))
+    return claims.finding(key, f"{ours} That pair is {best.difference.label}.", claims.UNTESTED)
 
 
 def by_ranks(
@@ -132,7 +126,7 @@ def by_ranks(
     if difference:
         found = _with_effect(found, difference, f"{details} {_details([difference])}")
         return _saying_both(found, difference, "ahead on average")
-    return found._replace(support=min(ours), readings=(Reading("", found.verdict, details),))
+    return found._replace(readings=(Reading("", found.verdict, details),))
 
 
 def _bear_out(met: list[str], n_metrics: int) -> str:
@@ -142,39 +136,23 @@ def _bear_out(met: list[str], n_metrics: int) -> str:
 
 
 def by_reading(findings: Mapping[str, Finding]) -> Finding:
-    """Join the findings of all readings. If their verdicts differ, it DEPENDS on the reading.
+    """Join the findings of all readings. The first is the main one, and gives the evidence.
 
-    Each verdict is illustrated by the reading that favours the claim most.
+    The others check its robustness: see :func:`_combined`.
     """
-    groups: dict[str, list[str]] = {}
-    for verdict in _BY_FAVOUR:
-        names = [name for name, found in findings.items() if found.verdict == verdict]
-        if names:
-            groups[verdict] = sorted(names, key=lambda name: _favour(findings[name]), reverse=True)
-    shown = {verdict: names[0] for verdict, names in groups.items()}
-    first = findings[next(iter(shown.values()))]
-    if len(findings) == 1:
-        evidence, caveat = first.evidence, first.caveat
-    elif len(groups) == 1:
-        others = "The other agrees" if len(findings) == 2 else "The others agree"
-        evidence = f"{first.evidence} (Kindest reading: {shown[first.verdict]}. {others}.)"
-        caveat = _shared_caveat(findings)
-    else:
-        evidence = "\n".join(
-            f"{verdict.capitalize()} with {name}: {findings[name].evidence}"
-            for verdict, name in shown.items()
-        )
-        tally = ", ".join(f"{verdict} in {len(names)}" for verdict, names in groups.items())
-        if HOLDS not in groups:
-            tally = f"{HOLDS} in none, {tally}"
-        caveat = "; ".join(filter(None, [tally, _shared_caveat(findings)]))
-    return first._replace(
-        evidence=evidence,
-        verdict=_combined(list(groups)),
-        caveat=caveat,
+    (name, main), *others = findings.items()
+    if not others:
+        return main
+    checks = "; ".join(f"{found.verdict} ({other})" for other, found in others)
+    verdict = _combined([found.verdict for found in findings.values()])
+    in_main = f"{main.verdict} in the main reading" if verdict != main.verdict else ""
+    return main._replace(
+        evidence=f"{main.evidence}\nMain reading: {name}. The others: {checks}.",
+        verdict=verdict,
+        caveat="; ".join(filter(None, [in_main, main.caveat])),
         otherwise={
             choice: _combined([found.otherwise[choice] for found in findings.values()])
-            for choice in first.otherwise
+            for choice in main.otherwise
         },
         readings=tuple(
             reading._replace(name=name)
@@ -184,11 +162,6 @@ def by_reading(findings: Mapping[str, Finding]) -> Finding:
     )
 
 
-def _favour(found: Finding) -> tuple[bool, float]:
-    """Order findings of one verdict. A caveat marks a clear effect, so it counts first."""
-    return bool(found.caveat), round(found.support, 9)
-
-
 def each_by_reading(findings: Mapping[str, Sequence[Finding]]) -> list[Finding]:
     """Do as :func:`by_reading`, where each reading has findings on the same claims, in order."""
     on_each_claim = zip(*findings.values(), strict=True)
@@ -196,26 +169,22 @@ def each_by_reading(findings: Mapping[str, Sequence[Finding]]) -> list[Finding]:
 
 
 def _combined(verdicts: list[str]) -> str:
-    return verdicts[0] if len(set(verdicts)) == 1 else DEPENDS
+    """Return the verdict of the main reading, the first, unless another speaks against it.
 
-
-def _shared_caveat(findings: Mapping[str, Finding]) -> str:
-    counts = Counter(found.caveat for found in findings.values() if found.caveat)
-    return ", ".join(
-        caveat if count == len(findings) else f"{caveat} in {count} of {len(findings)} readings"
-        for caveat, count in counts.items()
-    )
+    A claim that holds in one reading and is refuted in another DEPENDS on the reading. One that
+    holds in none, for different reasons, is NOT_SUPPORTED.
+    """
+    found = set(verdicts)
+    if HOLDS in found:
+        return DEPENDS if found & _AGAINST else verdicts[0]
+    return claims.NOT_SUPPORTED if len(found) > 1 else verdicts[0]
 
 
 def _judged(
     key: str, kind: str, rule: Rule, compared: list[PairedDifference], sentences: list[str]
 ) -> Finding:
-    """Apply ``rule`` under every choice. If it is inconclusive, say what would settle it."""
+    """Apply ``rule`` under the declared choices, and under each alternative."""
     verdict = rule(compared, DECLARED)
-    if verdict == INCONCLUSIVE:
-        is_pooled = kind == claims.EFFECT
-        advice = rules.advice(lambda more: rule(more, DECLARED), compared, pooled=is_pooled)
-        sentences = [*sentences, advice]
     otherwise = {name: rule(compared, choices) for name, choices in ALTERNATIVES.items()}
     evidence = " ".join(filter(None, sentences))
     return claims.finding(key, evidence, verdict, kind=kind, otherwise=otherwise)
@@ -226,7 +195,7 @@ def _with_effect(found: Finding, overall: PairedDifference, details: str) -> Fin
     pooled = overall.pooled()
     precision = pooled if overall.metric == "average_precision" else None
     reading = Reading("", found.verdict, details, precision)
-    return found._replace(support=pooled.mean, readings=(reading,))
+    return found._replace(readings=(reading,))
 
 
 def _details(compared: Sequence[PairedDifference]) -> str:
@@ -245,6 +214,20 @@ def _details(compared: Sequence[PairedDifference]) -> str:
 
 def _sentence(key: str, difference: PairedDifference) -> str:
     return claims.statement(key).sentence.format(difference.text(difference.pooled()))
+
+
+def _partial_effect(difference: PairedDifference) -> str:
+    """Return a sentence if some data sets are clearly above the margin, and the rest are not."""
+    intervals = difference.intervals()
+    carriers = [name for name, own in intervals.items() if own.low > difference.margin()]
+    rest = [own.mean for name, own in intervals.items() if name not in carriers]
+    if not carriers or not rest or fmean(rest) >= difference.margin():
+        return ""
+    there = difference.number(fmean(intervals[name].mean for name in carriers))
+    return (
+        f"The gain comes from {_listed(carriers)}, where it averages {there}; "
+        f"elsewhere it averages {difference.number(fmean(rest))}."
+    )
 
 
 def _disagreement(difference: PairedDifference) -> str:

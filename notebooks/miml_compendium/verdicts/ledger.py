@@ -31,6 +31,7 @@ _STYLES = {  # a mark, and a class of the page's style sheet
     claims.HOLDS: ("✔", "holds"),
     claims.FAILS: ("✘", "does"),
     claims.NO_DIFFERENCE: ("=", "level"),
+    claims.NOT_SUPPORTED: ("✘", "does"),
     claims.DEPENDS: ("±", "depends"),
     claims.INCONCLUSIVE: ("?", "inconclusive"),
     claims.UNTESTED: ("–", "cannot"),

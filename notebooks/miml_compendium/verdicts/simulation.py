@@ -116,18 +116,11 @@ def _timing_noise(shape: tuple[int, ...], rng: Rng) -> Array:
     return rng.normal(0, 0.05, shape) + np.log(1.5) * (rng.random(shape) < 0.05)
 
 
-def faster(ratio: float, n_repeats: int, rng: Rng) -> str:
-    """Return the verdict on "it is faster", when the true ratio of times is ``ratio``."""
+def faster(ratio: float, tau: float, n_repeats: int, rng: Rng) -> str:
+    """Judge "it is faster", where four data sets' true log ratios are normal around ``ratio``'s."""
     ours, theirs = _timing_noise((2, 4, n_repeats), rng)
-    return rules.effect(_difference(np.log(ratio) + theirs - ours, 0, "fit_seconds"))
-
-
-def twice_as_fast(ratio: float, n_repeats: int, rng: Rng) -> str:
-    """Judge "up to twice as fast", when all 21 pairs of settings have this ``ratio``."""
-    ours = _timing_noise((3, 1, n_repeats), rng)
-    theirs = np.log(ratio) + _timing_noise((7, 1, n_repeats), rng)
-    compared = [_difference(slow - fast, 0, "fit_seconds") for fast in ours for slow in theirs]
-    return rules.up_to(compared, np.log(2))
+    truths = rng.normal(np.log(ratio), tau, (4, 1))
+    return rules.effect(_difference(truths + theirs - ours, 0, "fit_seconds"))
 
 
 def rates(verdicts: Sequence[str], wrong: Collection[str]) -> dict[str, float]:
