@@ -14,18 +14,22 @@ def differences(means, sds, n_splits, seed=0):
 def sampled(found, test_size, size=1_000_000):
     """Draws of μ and their weights, from the model as it is stated and with no integration.
 
-    Each true effect is drawn from its t distribution, and τ from its prior. The chance that such
-    effects have any common mean is the weight, and μ is then normal around their average.
+    τ is drawn from its prior, and each mean's noise variance as Student's t implies. The chance
+    that the means then have any common μ is the weight, and μ is normal around their weighted mean.
     """
     rng = np.random.default_rng(0)
-    effects = []
+    tau = 0.03 * rng.standard_cauchy(size)
+    means = np.array([[d.mean()] for d in found.values()])
+    precisions = []
     for d in found.values():
-        error = d.std(ddof=1) * np.sqrt(1 / len(d) + test_size / (1 - test_size))
-        effects.append(d.mean() + error * rng.standard_t(len(d) - 1, size))
-    effects, k = np.array(effects), len(found)
-    tau = np.abs(0.03 * rng.standard_cauchy(size))
-    weights = tau ** (1.0 - k) * np.exp(-k * effects.var(axis=0) / (2 * tau**2))
-    return rng.normal(effects.mean(axis=0), tau / np.sqrt(k)), weights / weights.sum()
+        squared_error = d.var(ddof=1) * (1 / len(d) + test_size / (1 - test_size))
+        noise = squared_error * (len(d) - 1) / rng.chisquare(len(d) - 1, size)
+        precisions.append(1 / (tau**2 + noise))
+    total = np.sum(precisions, axis=0)
+    centre = np.sum(precisions * means, axis=0) / total
+    misfit = np.sum(precisions * (means - centre) ** 2, axis=0)
+    weights = np.sqrt(np.prod(precisions, axis=0) / total) * np.exp(-misfit / 2)
+    return rng.normal(centre, total**-0.5), weights / weights.sum()
 
 
 @pytest.mark.parametrize(

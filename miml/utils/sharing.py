@@ -4,6 +4,9 @@ A step is found by a hash of all its inputs. So sharing never changes a result, 
 reuses a step is still charged its time and given its warnings.
 """
 
+import hashlib
+import io
+import pickle
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -11,8 +14,6 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from time import perf_counter
 from typing import Any, NamedTuple, TypeVar
-
-import joblib
 
 T = TypeVar("T")
 
@@ -47,7 +48,7 @@ def shared(inputs: Any, compute: Callable[[], T]) -> T:
     memo = _memo.get()
     if memo is None:
         return compute()
-    key = joblib.hash(inputs)
+    key = _digest(inputs)
     if key in memo.steps:
         memo.seconds_saved += memo.steps[key].seconds
     else:
@@ -58,6 +59,15 @@ def shared(inputs: Any, compute: Callable[[], T]) -> T:
     for warning in memo.steps[key].warnings:
         warnings.warn(warning.message, stacklevel=2)
     return memo.steps[key].value
+
+
+def _digest(inputs: Any) -> str:
+    """Hash by value. ``joblib.hash`` does too, but is many times slower on a thousand bags."""
+    content = io.BytesIO()
+    pickler = pickle.Pickler(content, pickle.HIGHEST_PROTOCOL)
+    pickler.fast = True  # otherwise it also records which parts are the same object
+    pickler.dump(inputs)
+    return hashlib.sha256(content.getbuffer()).hexdigest()
 
 
 def clock() -> float:

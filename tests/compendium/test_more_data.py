@@ -3,7 +3,6 @@ import pandas as pd
 import pytest
 
 from miml import MLTSVM, datasets
-from miml.learners import SearchCV
 from miml.stats import pooled_difference
 from miml_compendium.studies import more_data, twin
 
@@ -28,8 +27,9 @@ def test_related_sets_count_once():
 
 def test_a_staged_search_goes_on_from_its_best_setting_and_drops_a_stage_that_harms():
     data = datasets.make_rows(90, noise=2, random_state=0)
-    ridges, slacks, harmful = {"c_ridge": [1e6, 1]}, {"c_slack": [1e-5, 1]}, {"c_ridge": [1e7]}
-    staged = twin.StagedSearch(MLTSVM(c_slack=0.01), [ridges, slacks, harmful], 0)
-    expected = SearchCV(MLTSVM(c_ridge=1), slacks, random_state=0).fit(data.X, data.Y)
-    assert staged.fit(data.X, data.Y).best_params_ == {"c_ridge": 1, "c_slack": 1}
-    assert staged.decision_function(data.X) == pytest.approx(expected.decision_function(data.X))
+    first, second = {"gamma": [1e4]}, {"gamma_factor": [1, 1e-6]}  # only both together suit
+    harmful = {"gamma_factor": [10]}
+    staged = twin.StagedSearch(MLTSVM(kernel="rbf"), [first, second, harmful], 0)
+    assert staged.fit(data.X, data.Y).best_params_ == {"gamma": 1e4, "gamma_factor": 1e-6}
+    expected = MLTSVM(kernel="rbf", gamma=0.01).fit(data.X, data.Y).decision_function(data.X)
+    assert staged.decision_function(data.X) == pytest.approx(expected)

@@ -58,7 +58,7 @@ def test_a_split_or_a_data_set_that_one_method_lacks_is_left_out():
     assert {name: each.tolist() for name, each in differences.items()} == {"both": [2, 3]}
 
 
-def test_times_are_averaged_within_a_repeat_and_shown_as_a_ratio():
+def test_times_are_pooled_as_log_ratios_and_shown_as_a_ratio():
     rows = pd.concat(
         [
             rows_of("fit_seconds", "first", ours=[1, 1], theirs=[1, 4]),
@@ -66,4 +66,4 @@ def test_times_are_averaged_within_a_repeat_and_shown_as_a_ratio():
         ]
     )
     found = paired_difference(rows, "ours", "theirs", "fit_seconds")
-    assert found.text(found.pooled()) == "2.00 (2.00 to 2.00)"
+    assert found.number(found.pooled().mean) == "2.00"
