@@ -57,6 +57,14 @@ class Results:
             found.update(read_csv(path).get("dataset", ()))
         return found
 
+    def seconds(self, n_workers: int) -> float:
+        """Add up the stored runs' times. Timed ones run alone, and the others side by side."""
+        return sum(
+            (row["fit_seconds"] + row["predict_seconds"])
+            / (1 if row["protocol"].endswith("timed") else n_workers)
+            for row in Store(self.store_path).rows.values()
+        )
+
     def clear(self) -> None:
         """Delete these files."""
         with locked(self.store_path):

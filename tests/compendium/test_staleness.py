@@ -1,7 +1,9 @@
 from types import SimpleNamespace
 
-from miml import MLTSVM, MLkNN
+from miml import MLTSVM, MLkNN, datasets, study
+from miml.learners import LabelFrequency
 from miml.study import Holdout, runner
+from miml.study.store import Store
 from miml_compendium import results
 
 
@@ -17,3 +19,14 @@ def test_the_sample_has_every_learner_but_not_every_setting_or_slow_protocol():
     chosen = results.sample(runs, SimpleNamespace(rows=rows))
     assert {run.method for run in chosen} == {"twin", *(f"k {k}" for k in range(1, 25, 3))}
     assert {run.protocol.test_size for run in chosen} == {0.5, 0.4, 0.3}
+
+
+def test_the_expected_time_divides_only_the_untimed_runs_among_the_workers(tmp_path):
+    stored = results.Results(tmp_path, "study")
+    data = datasets.make_rows(20, random_state=0)
+    row = study.compare({"m": LabelFrequency()}, data, study.Holdout(1), progress=False).iloc[0]
+    untimed = dict(row) | {"fit_seconds": 7, "predict_seconds": 1}
+    store = Store(stored.store_path)
+    with store.writing():
+        store.rewrite([untimed, untimed | {"key": "0" * 16, "protocol": f"{row.protocol} timed"}])
+    assert stored.seconds(n_workers=4) == 8 / 4 + 8

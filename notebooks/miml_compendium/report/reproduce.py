@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import sys
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from difflib import get_close_matches
@@ -10,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import nbformat
+from joblib import effective_n_jobs
 
 from miml.datasets.registry import REGISTRY
 from miml.study import paths
@@ -59,7 +61,7 @@ def reproduce(
     with locked(work):
         _start_empty(work, available)
         if profile == "paper":
-            _prepare_paper_run(chosen, fresh)
+            _prepare_paper_run(chosen, fresh, workers.get("n_jobs", -1))
             computed = [*chosen, available[0]]  # the overview draws on them all
             reports = _refresh(shown, computed, work, settings)
         else:
@@ -161,14 +163,17 @@ def _start_empty(work: Path, available: list[Notebook]) -> None:
     work.mkdir(exist_ok=True)
 
 
-def _prepare_paper_run(chosen: list[Notebook], fresh: bool) -> None:
+def _prepare_paper_run(chosen: list[Notebook], fresh: bool, n_jobs: int) -> None:
     paths.require_checkout()
     reasons = list(unavailable(REGISTRY, download=True).values())
     if reasons:
         raise FileNotFoundError(f"The paper profile needs the benchmark files. {reasons[0]}")
     if fresh:  # for all at once: if this run is killed, the next must not pick up old rows
-        for notebook in chosen:
-            Results(paths.RESULTS, notebook.name).start_draft()
+        stored = [Results(paths.RESULTS, notebook.name) for notebook in chosen]
+        minutes = sum(each.seconds(effective_n_jobs(n_jobs)) for each in stored) / 60
+        print(f"By their stored times, the runs take up to {minutes:.0f} minutes.", file=sys.stderr)
+        for each in stored:
+            each.start_draft()
 
 
 def deliver(work: Path, out: Path, inputs: Iterable[Path]) -> None:
