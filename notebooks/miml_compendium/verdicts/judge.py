@@ -225,7 +225,7 @@ def _partial_effect(difference: PairedDifference) -> str:
         return ""
     there = difference.number(fmean(intervals[name].mean for name in carriers))
     return (
-        f"The gain comes from {_listed(carriers)}, where it averages {there}; "
+        f"It is clear only on {_listed(carriers)}, where it averages {there}; "
         f"elsewhere it averages {difference.number(fmean(rest))}."
     )
 
