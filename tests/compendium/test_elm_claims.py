@@ -28,7 +28,7 @@ def test_the_worst_data_set_is_described_only_if_the_method_is_behind_there():
     rows = rows_of(ELM=[0.1, 0.2, 0.6], SVM=[0.4, 0.4, 0.4], Baseline=[0.35, 0.35, 0.35])
     assert elm.worst_dataset(rows, "SVM", "ELM", "Baseline") == ""
     assert elm.worst_dataset(rows, "ELM", "SVM", "Baseline") == (
-        "on d, ELM loses 2 of 3 splits to SVM, by 0.100 in average precision, "
+        "On d, ELM loses 2 of 3 splits to SVM, by 0.100 in average precision, "
         "and is below baseline."
     )
 

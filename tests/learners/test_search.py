@@ -48,10 +48,12 @@ def test_graphs_factors_and_solutions_are_reused(monkeypatch):
 
     graph = spy_on(ssmltsvm, "neighbour_graph")
     cholesky = spy_on(mltsvm.linalg.lapack, "dpotrf")
+    dual = spy_on(mltsvm, "_dual_by_woodbury")
     solver = spy_on(mltsvm, "solve_sor")
     SearchCV(SSMLTSVM(kernel="rbf"), TWIN_GRID, random_state=0).fit(X, Y)
     assert graph.call_count == 3 + 1  # folds, and the refit
-    assert cholesky.call_count == (3 * 4 + 1) * 4  # none for a new c_slack; four labels
+    assert cholesky.call_count == 3 * 4 + 1  # none for a new c_slack
+    assert dual.call_count == cholesky.call_count * 4  # labels
     cold_starts = [call for call in solver.call_args_list if call.args[-1] is None]
     assert len(cold_starts) == (3 + 1) * 4
 
