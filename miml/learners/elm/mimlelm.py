@@ -106,7 +106,7 @@ class MIMLELM(TwoPhaseLearner):
     scaling : {"distances", "instances"}
         ``"distances"`` standardises the k distances. ``"instances"`` reads the paper literally:
         it scales each feature to [0, 1] on the training instances, leaves the distances raw, and
-        gives the ELMs ``init="uniform"``. That is less accurate.
+        gives the ELMs ``init="uniform"``. That is less accurate on most data.
     n_hidden : int
         Hidden units of each ELM (the paper's HN).
     C : float or "auto"
